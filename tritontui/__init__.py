@@ -1,0 +1,24 @@
+"""Follow a line of a Triton kernel through every compiler stage.
+
+The names in `__all__` are the public API (docs/api.md). Every module below this package is internal.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tritontui.api import Frame, Kernel, Links, Skipped, Trace, TraceError, open_trace
+
+__all__ = ["Frame", "Kernel", "Links", "Skipped", "Trace", "TraceError", "open_trace"]
+
+
+def __getattr__(name: str) -> Any:
+    # On demand, so that each command pays only for the modules that it uses.
+    if name not in __all__:
+        raise AttributeError(f"module 'tritontui' has no attribute {name!r}")
+    from importlib import import_module
+
+    return getattr(import_module("tritontui.api"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

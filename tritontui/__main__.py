@@ -1,0 +1,5 @@
+import sys
+
+from tritontui.cli import main
+
+sys.exit(main())

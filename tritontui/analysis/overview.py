@@ -1,0 +1,123 @@
+"""What there is to know about one compilation, the important things first."""
+
+import json
+import re
+from typing import Any, NamedTuple
+
+from tritontui.analysis.parameters import Parameter, constant_text, parameters
+from tritontui.analysis.wording import byte_size, counted, duration
+from tritontui.ir.stages import in_order
+from tritontui.trace.catalog import KernelEntry
+from tritontui.trace.compilation import Compilation
+from tritontui.trace.lenient_json import as_int, as_list
+
+_SHOWN_ELSEWHERE = frozenset(
+    "hash name target num_warps num_stages num_ctas shared cache_hit times triton_version src_constants "
+    "src_attrs".split()
+)
+
+
+class Fact(NamedTuple):
+    label: str
+    value: str
+    share: float | None = None
+    """For drawing a bar, from 0 to 1."""
+
+
+class Section(NamedTuple):
+    title: str
+    facts: list[Fact]
+
+
+def compile_times(compilation: Compilation) -> dict[str, float]:
+    """Microseconds by stage, in order."""
+    times = compilation.times
+    stages = [pair for pair in map(as_list, as_list(times.get("lowering_stages"))) if len(pair) == 2]
+    pairs = [("front end", times.get("ir_initialization")), *stages, ("store", times.get("store_results"))]
+    return {str(name): time for name, time in pairs if type(time) in (int, float) and 0 < time < 1e15}
+
+
+def overview(kernel: KernelEntry, compilation: Compilation) -> list[Section]:
+    times = compile_times(compilation)
+    total = sum(times.values())
+    others = {key: value for key, value in compilation.metadata.items() if key not in _SHOWN_ELSEWHERE}
+    sections = [
+        Section("Kernel", _main_facts(kernel, compilation)),
+        Section("Parameters", [Fact(each.name, _parameter_text(each)) for each in parameters(kernel.sketch)]),
+        Section(
+            f"Compile time: {duration(total)}",
+            [Fact(name, duration(time), time / total) for name, time in times.items()],
+        ),
+        Section("Origin", _origin_facts(kernel, compilation)),
+        Section("Other metadata", [Fact(key, _plain(others[key])) for key in sorted(others)]),
+    ]
+    return [section for section in sections if section.facts]
+
+
+def _main_facts(kernel: KernelEntry, compilation: Compilation) -> list[Fact]:
+    metadata = compilation.metadata
+    shared = as_int(metadata.get("shared"))
+    hit = metadata.get("cache_hit")
+    facts = [
+        Fact("name", kernel.name),
+        Fact("target", kernel.sketch.target or "not recorded"),
+        Fact("warps", _warps(compilation)),
+        Fact("pipeline stages", _plain(metadata.get("num_stages", "not recorded"))),
+        Fact("shared memory", "not recorded" if shared is None else byte_size(shared)),
+        Fact("cache", "not recorded" if hit is None else "hit" if hit else "miss, so it was compiled"),
+        Fact("launches", f"{kernel.launch_count():,}"),
+    ]
+    if metadata.get("num_ctas") not in (None, 1):
+        facts.insert(4, Fact("CTAs per cluster", _plain(metadata["num_ctas"])))
+    if kernel.status == "launch-only":
+        why = "its launches name no hash" if kernel.hashless else "the trace has no compilation with this hash"
+        facts.insert(1, Fact("status", f"launch-only: {why}"))
+    return facts
+
+
+def _warps(compilation: Compilation) -> str:
+    total = compilation.metadata.get("num_warps")
+    asked = re.search(r'"(?:ttg|triton_gpu)\.num-warps" = (\d+)', compilation.stages.get("ttgir", ""))
+    if total is None:
+        return asked[1] if asked else "not recorded"
+    if asked and asked[1] != str(total):
+        return f"{asked[1]} requested, {total} after warp specialisation"
+    return _plain(total)
+
+
+def _parameter_text(parameter: Parameter) -> str:
+    if parameter.kind == "constexpr":
+        return f"constexpr {constant_text(parameter.value)}"
+    if parameter.kind == "specialised":
+        return f"specialised to {constant_text(parameter.value)}"
+    text = parameter.type or "type not recorded"
+    if parameter.divisibility:
+        how = "aligned to {} bytes" if parameter.is_pointer else "multiple of {}"
+        return f"{text}, {how.format(parameter.divisibility)}"
+    return f"{text}, alignment unknown to the compiler" if parameter.is_pointer else text
+
+
+def _origin_facts(kernel: KernelEntry, compilation: Compilation) -> list[Fact]:
+    source = compilation.source
+    sizes = (f"{name} ({counted(_line_count(compilation.stages[name]), 'line')})" for name in in_order(compilation.stages))
+    facts = [
+        Fact("hash", kernel.hash),
+        Fact("source", f"{source.path}:{source.function_line}" if source else ""),
+        Fact("Triton", _plain(compilation.metadata.get("triton_version") or "")),
+        Fact("torch.compile frame", ", ".join(kernel.frames)),
+        Fact("ranks", ", ".join(map(str, kernel.ranks))),
+        Fact("compiled at", compilation.timestamp or ""),
+        Fact("process", str(compilation.pid or "")),
+        Fact("stages", ", ".join(sizes)),
+        *(Fact(f"no {stage}", reason) for stage, reason in compilation.unavailable.items()),
+        *(Fact("read from", file) for file in kernel.files[:8]),
+    ]
+    return [fact for fact in facts if fact.value]
+
+
+def _line_count(text: str) -> int:
+    return text.count("\n") + (not text.endswith("\n"))
+
+
+def _plain(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

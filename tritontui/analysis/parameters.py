@@ -1,0 +1,113 @@
+"""A kernel's parameters by name, with what the compiler specialised each one on."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from tritontui.ir.escapes import STRING, unescape_hex
+from tritontui.trace.lenient_json import as_dict, as_int, as_list
+from tritontui.trace.sketch import Sketch
+
+_SIGNATURE_TOKEN = re.compile(rf"{STRING}|->|[(){{}}<>\[\],]")
+_ARGUMENT = re.compile(r"\s*%([\w.$-]+):\s*(.*?)\s*(?:\{[^{}]*\}\s*)?(?:loc\(.*)?")
+_LOCATION_NAME = re.compile(rf"loc\({STRING}(?!:)")
+_DIVISIBILITY = re.compile(r"tt\.divisibility = (\d{1,9})")
+_DTYPE = re.compile(r"triton\.language\.core\.dtype\('(\w+)'\)")
+_Position = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    """An element of a tuple is named like `strides[1]`."""
+    kind: str
+    """`runtime`, `constexpr`, or `specialised` for an argument that the compiler folded in, such as a 1."""
+    type: str | None = None
+    value: Any = None
+    divisibility: int | None = None
+
+    @property
+    def is_pointer(self) -> bool:
+        return (self.type or "").startswith("*")
+
+
+def constant_text(value: Any) -> str:
+    if isinstance(value, list):
+        return f"({', '.join(map(constant_text, value))})"
+    text = _DTYPE.sub(r"\1", str(value))
+    return re.sub(r"JITFunction\((?:.*:)?(.*)\)", r"\1", text)
+
+
+def parameters(sketch: Sketch) -> list[Parameter]:
+    metadata = sketch.metadata
+    constants = _by_position(metadata.get("src_constants"))
+    attributes = _by_position(metadata.get("src_attrs"))
+    compiled = _compiled_arguments(sketch.entry_line)
+    if not sketch.parameters:
+        unnamed = [Parameter(f"argument {_subscripts(at)}", "constexpr", value=v) for at, v in constants.items()]
+        return compiled + unnamed
+    declared = sketch.parameters
+    runtime = [name for i, (name, constexpr) in enumerate(declared) if (i,) not in constants and not constexpr]
+    by_name = {argument.name: argument for argument in compiled}
+    # Before Triton 3.6 the IR has no names, and positions only hold if nothing was flattened.
+    if by_name.keys().isdisjoint(runtime) and len(compiled) == len(runtime):
+        by_name = dict(zip(runtime, compiled, strict=True))
+    found = []
+    for index, (name, constexpr) in enumerate(declared):
+        positions = sorted(at for at in {*constants, *attributes} if at[0] == index)
+        for position in positions or [(index,)]:
+            full_name = name + _subscripts(position[1:])
+            argument = by_name.get(".".join([name, *map(str, position[1:])])) or by_name.get(name)
+            if position in constants:
+                kind = "constexpr" if constexpr else "specialised"
+                found.append(Parameter(full_name, kind, value=constants[position]))
+            elif constexpr:
+                found.append(Parameter(full_name, "constexpr", value="not recorded"))
+            else:
+                divisibility = _divisibility(attributes.get(position))
+                if not attributes and argument:
+                    divisibility = argument.divisibility
+                found.append(Parameter(full_name, "runtime", argument and argument.type, None, divisibility))
+    return found
+
+
+def _subscripts(position: _Position) -> str:
+    return "".join(f"[{index}]" for index in position)
+
+
+def _by_position(value: object) -> dict[_Position, Any]:
+    """Keys are written as Python tuples, such as "(3, 1)"."""
+    found = {tuple(map(int, re.findall(r"[0-9]{1,6}", key))): item for key, item in as_dict(value).items()}
+    found.pop((), None)
+    return found
+
+
+def _divisibility(attributes: object) -> int | None:
+    pairs = (pair for pair in map(as_list, as_list(attributes)) if len(pair) == 2)
+    return next((as_int(value) for name, value in pairs if name == "tt.divisibility"), None)
+
+
+def _compiled_arguments(entry_line: str) -> list[Parameter]:
+    arguments = []
+    depth, start = 0, 0
+    for token in _SIGNATURE_TOKEN.finditer(entry_line):
+        mark = token[0]
+        depth += (mark in "([{<") - (mark in ")]}>")
+        if (depth == 1 and mark == ",") or (depth == 0 and mark == ")"):
+            text = entry_line[start : token.start()]
+            if argument := _ARGUMENT.fullmatch(text):
+                named, divisible = _LOCATION_NAME.search(text), _DIVISIBILITY.search(text)
+                name = unescape_hex(named[1]) if named else argument[1]
+                divisibility = int(divisible[1]) if divisible else None
+                arguments.append(Parameter(name, "runtime", _type_name(argument[2]), None, divisibility))
+            if depth == 0:
+                break
+        if depth == 1 and mark in "(,":
+            start = token.end()
+    # A tensor descriptor becomes several arguments of one name, and the first is the descriptor.
+    return list({argument.name: argument for argument in reversed(arguments)}.values())[::-1]
+
+
+def _type_name(mlir_type: str) -> str:
+    pointer = re.fullmatch(r"!tt\.ptr<([^,>]+)(?:, \d+)?>", mlir_type)
+    return f"*{pointer[1]}" if pointer else mlir_type.removeprefix("!tt.")

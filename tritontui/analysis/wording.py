@@ -1,0 +1,37 @@
+"""How sizes, times, counts and long kernel names are written."""
+
+import re
+
+_INDUCTOR = re.compile(r"triton_(poi|red|per|tem|for|spl|unk|mix)_(?:fused_)?_?(.*?)_?(\d+)")
+
+
+def counted(count: int, noun: str) -> str:
+    plural = noun + ("es" if noun.endswith(("ch", "ss")) else "s")
+    return f"{count:,} {noun if count == 1 else plural}"
+
+
+def byte_size(count: int) -> str:
+    return f"{count:,} B" if count < 1024 else f"{count:,} B ({count / 1024:.4g} KiB)"
+
+
+def duration(microseconds: float) -> str:
+    return f"{microseconds / 1e6:.2f} s" if microseconds >= 1e6 else f"{microseconds / 1e3:.1f} ms"
+
+
+def short_name(name: str, width: int) -> str:
+    """Inductor's names differ in their ops and last number, so the boilerplate goes first, then the middle."""
+    if len(name) <= width:
+        return name
+    if found := _INDUCTOR.fullmatch(name):
+        kind, ops, number = found.groups()
+        ops = ops.replace("__", "_")
+        # These only change a tensor's view or type, and say least about what a kernel computes.
+        telling = re.sub(r"(?:^|_)(?:to_copy|unsafe_view|view|unsqueeze|squeeze|expand|clone)(?=_|$)", "", ops)
+        for middle in (ops, "…" + telling.lstrip("_")):
+            if len(shorter := f"{kind}_{middle}_{number}") <= width:
+                return shorter
+        room = width - len(kind) - len(number) - 3
+        if room > 0:
+            return f"{kind}_{(telling.lstrip('_') or ops)[:room]}…_{number}"
+    tail = max(0, (width - 1) // 3)
+    return name[: max(0, width - 1 - tail)] + "…" + name[len(name) - tail :]

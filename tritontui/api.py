@@ -1,0 +1,108 @@
+"""The Python API: a thin, stable face on the internal modules."""
+
+import os
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Self
+
+from tritontui.analysis.line_links import Links, line_links, require_stage, source_map
+from tritontui.ir.links import KernelLinks
+from tritontui.ir.located import Frame
+from tritontui.ir.stages import STAGES, in_order
+from tritontui.trace.catalog import KernelEntry
+from tritontui.trace.errors import Skipped, TraceError
+from tritontui.trace.index import TraceIndex
+from tritontui.trace.selection import only_match
+
+__all__ = ["Frame", "Kernel", "Links", "Skipped", "Trace", "TraceError", "open_trace"]
+
+
+@lru_cache(maxsize=8)
+def _opened(entry: KernelEntry) -> KernelLinks:
+    return KernelLinks(entry.load())
+
+
+@dataclass(frozen=True, repr=False)
+class Kernel:
+    """One compiled variant. Get these from a `Trace`."""
+
+    _entry: KernelEntry
+
+    @property
+    def hash(self) -> str:
+        return self._entry.hash
+
+    @property
+    def name(self) -> str:
+        return self._entry.name
+
+    @property
+    def target(self) -> str | None:
+        return self._entry.sketch.target
+
+    @property
+    def status(self) -> str:
+        return self._entry.status
+
+    @property
+    def stages(self) -> list[str]:
+        return in_order(self._entry.sketch.stages)
+
+    @property
+    def launches(self) -> int:
+        return self._entry.launch_count()
+
+    @property
+    def ranks(self) -> list[int]:
+        return self._entry.ranks
+
+    def text(self, stage: str) -> str:
+        """A stage, or `"python"`, exactly as recorded."""
+        return require_stage(_opened(self._entry), stage)
+
+    def source_map(self) -> dict[int, dict[str, list[int]]]:
+        """For each source line that has links, its lines in each stage."""
+        return source_map(_opened(self._entry))
+
+    def links(self, stage: str, line: int) -> Links:
+        """What one line of a stage, or of `"python"`, is linked to."""
+        return line_links(_opened(self._entry), stage, line)
+
+    def __repr__(self) -> str:
+        return f"<Kernel {self.name} {self.hash[:8]}>"
+
+
+@dataclass(frozen=True, repr=False)
+class Trace:
+    """Get one from `open_trace`. It keeps its files open until it is closed or collected."""
+
+    _index: TraceIndex
+
+    @property
+    def kernels(self) -> list[Kernel]:
+        return [Kernel(entry) for entry in self._index.kernels]
+
+    @property
+    def skipped(self) -> list[Skipped]:
+        return self._index.skipped
+
+    def kernel(self, query: str) -> Kernel:
+        """The one kernel that a name, a glob or a hash prefix selects."""
+        return Kernel(only_match(self._index.kernels, query))
+
+    def close(self) -> None:
+        self._index.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def open_trace(path: str | os.PathLike[str], *more: str | os.PathLike[str]) -> Trace:
+    """Read files and directories as one trace. Raises `TraceError` if they hold no kernel."""
+    index = TraceIndex([os.fspath(each) for each in (path, *more)], STAGES)
+    index.read_all()
+    index.require_kernels()
+    return Trace(index)

@@ -1,0 +1,63 @@
+"""The `tritontui` command. Each subcommand is one module with `configure` and `run`."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from tritontui.cli import output
+from tritontui.trace.errors import TraceError
+
+COMMANDS = {
+    "open": "open traces, Triton caches or stage files in the app (the default)",
+    "demo": "open the app on a small real trace",
+    "ls": "list the kernels",
+    "show": "print a kernel's details, or one of its stages",
+    "map": "print the links between source lines and stages",
+}
+_USAGE = "tritontui [open] PATH... [options]\n       tritontui COMMAND ..."
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise TraceError(f"{message} (see {self.prog} --help)")
+
+
+def _parser_for(command: str, named: bool) -> _Parser:
+    if named:
+        return _Parser(prog=f"tritontui {command}", description=COMMANDS[command], allow_abbrev=False)
+    listing = "\n".join(f"  {name:8}{summary}" for name, summary in COMMANDS.items())
+    return _Parser(
+        prog="tritontui",
+        usage=_USAGE,
+        description=f"Follow a line of a Triton kernel through every compiler stage.\n\ncommands:\n{listing}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    named = bool(arguments) and arguments[0] in COMMANDS
+    command = arguments.pop(0) if named else "open"
+    try:
+        module = import_module(f"tritontui.cli.{command}")
+        parser = _parser_for(command, named)
+        module.configure(parser)
+        status: int = module.run(parser.parse_intermixed_args(arguments))
+        sys.stdout.flush()
+    except TraceError as error:
+        output.warn(str(error))
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except OSError as error:
+        # Python would otherwise complain again, when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        if isinstance(error, BrokenPipeError):
+            return 0
+        output.warn(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        return 2
+    return status

@@ -1,0 +1,121 @@
+"""The arguments that commands share, and reading the trace that they name."""
+
+import sys
+import time
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable
+
+from tritontui.analysis.variants import all_labels
+from tritontui.cli import output
+from tritontui.ir.links import KernelLinks
+from tritontui.ir.stages import STAGES
+from tritontui.trace.catalog import KernelEntry
+from tritontui.trace.errors import TraceError
+from tritontui.trace.index import TraceIndex
+from tritontui.trace.selection import SeveralMatch, only_match
+from tritontui.trace.source_files import PathMap
+
+_SKIPPED_SHOWN = 10
+
+
+def add_paths(parser: ArgumentParser, count: str = "+") -> None:
+    parser.add_argument(
+        "paths", nargs=count, metavar="PATH", help="trace files, cache folders or stage files; - is standard input"
+    )
+
+
+def add_kernel(parser: ArgumentParser) -> None:
+    parser.add_argument("-k", "--kernel", help="a name, a glob, or six or more digits of a hash")
+
+
+def add_json(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print one JSON document")
+
+
+def add_python(parser: ArgumentParser) -> None:
+    parser.add_argument("--python", metavar="INTERPRETER", help="a Python that has Triton, for making SASS")
+
+
+def add_rank(parser: ArgumentParser) -> None:
+    parser.add_argument("--rank", type=int, metavar="N", help="only this rank's kernels and launches")
+
+
+def add_path_map(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--path-map",
+        action="append",
+        default=[],
+        type=_path_map,
+        metavar="FROM=TO",
+        help="look under TO for source files recorded under FROM; may be repeated",
+    )
+
+
+def _path_map(text: str) -> PathMap:
+    recorded, _, local = text.partition("=")
+    if not recorded or not local:
+        raise ArgumentTypeError(f"expected FROM=TO, not {text!r}")
+    return PathMap(recorded, local)
+
+
+def start_index(paths: list[str], follow: bool = False) -> TraceIndex:
+    if "-" in paths and sys.stdin.isatty():
+        raise TraceError("standard input is a terminal: pipe a trace in, or name a file")
+    return TraceIndex(paths, STAGES, follow)
+
+
+def read_with_progress(index: TraceIndex, until: Callable[[], bool] = lambda: False) -> None:
+    due = time.monotonic() + 0.3 if sys.stderr.isatty() else float("inf")
+    shown = False
+
+    def report() -> bool:
+        nonlocal due, shown
+        if time.monotonic() >= due:
+            due, shown = time.monotonic() + 0.1, True
+            bar = "" if index.live else f"[{'#' * round(index.progress * 20):20}] {index.progress:4.0%} "
+            print(f"\rreading {bar}{len(index.catalog.entries):,} kernels\x1b[K", end="", file=sys.stderr, flush=True)
+        return until()
+
+    try:
+        index.read_all(report)
+    finally:
+        if shown:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+
+
+def read_trace(paths: list[str]) -> TraceIndex:
+    index = start_index(paths)
+    read_with_progress(index)
+    index.require_kernels()
+    skipped = index.skipped
+    for each in skipped[:_SKIPPED_SHOWN]:
+        output.warn(f"skipped {each}")
+    if len(skipped) > _SKIPPED_SHOWN:
+        output.warn(f"skipped {len(skipped) - _SKIPPED_SHOWN} more; `tritontui ls --json` lists them")
+    return index
+
+
+def read_kernel(arguments: Namespace) -> KernelEntry:
+    """The one kernel that the arguments select. Several are listed, to choose from."""
+    try:
+        return only_match(read_trace(arguments.paths).kernels, arguments.kernel)
+    except SeveralMatch as error:
+        labels = all_labels(error.kernels)
+        output.table(([k.hash[:12], k.name, labels[k.hash]] for k in error.kernels), indent="  ", error=True)
+        raise
+
+
+def add_missing_sass(links: KernelLinks, python: str | None) -> str | None:
+    """Make SASS if the trace has none and it can be made. Returns where it came from."""
+    from tritontui.toolchain.client import Toolchain, ToolchainError
+    from tritontui.toolchain.sass import can_make_sass, make_sass
+
+    if not can_make_sass(links.compilation):
+        return None
+    try:
+        made = make_sass(links.compilation, Toolchain(python))
+    except ToolchainError as error:
+        raise TraceError(f"no SASS was recorded, and none could be made: {error}") from None
+    links.add_stage("sass", made.text)
+    output.warn(f"no SASS was recorded; this is {made.provenance}")
+    return made.provenance

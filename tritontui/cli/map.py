@@ -1,0 +1,61 @@
+"""`tritontui map`"""
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+
+from tritontui.analysis.line_links import Links, line_links, source_map
+from tritontui.cli import inputs, output
+from tritontui.ir.links import KernelLinks
+
+
+def configure(parser: ArgumentParser) -> None:
+    inputs.add_paths(parser)
+    inputs.add_kernel(parser)
+    parser.add_argument(
+        "--from", dest="origin", type=_origin, metavar="STAGE:LINE", help="follow one line, such as sass:120"
+    )
+    parser.add_argument("--sass", action="store_true", help="make SASS and link it too, if the trace has none")
+    inputs.add_json(parser)
+    inputs.add_python(parser)
+
+
+def _origin(text: str) -> tuple[str, int]:
+    stage, _, line = text.partition(":")
+    if not stage or not line.isdecimal():
+        raise ArgumentTypeError(f"expected STAGE:LINE, such as python:56 or ptx:120, not {text!r}")
+    return stage.lower(), int(line)
+
+
+def run(arguments: Namespace) -> int:
+    links = KernelLinks(inputs.read_kernel(arguments).load())
+    if arguments.sass or (arguments.origin and arguments.origin[0] == "sass"):
+        inputs.add_missing_sass(links, arguments.python)
+    if arguments.origin:
+        _print_links(line_links(links, *arguments.origin), arguments.json)
+        return 0
+    lines = source_map(links)
+    if not lines:
+        output.warn("this kernel's stages have no source locations")
+    if arguments.json:
+        output.document({"python": lines, "file": links.kernel_file or None})
+        return 0
+    for line, stages in lines.items():
+        output.line(f"{links.kernel_file.rpartition('/')[2]}:{line}")
+        output.table(([stage, output.ranges(numbers)] for stage, numbers in stages.items()), indent="  ")
+    return 0
+
+
+def _print_links(found: Links, as_json: bool) -> None:
+    if as_json:
+        frames = [frame._asdict() for frame in found.frames]
+        output.document(
+            {"frames": frames, "lines": found.lines, "related": found.related, "approximate": found.approximate}
+        )
+        return
+    output.line(" < ".join(frame.short for frame in found.frames) or "no source location")
+    rows = []
+    for stage, lines in found.lines.items():
+        if lines:
+            rows.append([stage, "approximate" if stage in found.approximate else "exact", output.ranges(lines)])
+        if found.related[stage]:
+            rows.append([stage, "related", output.ranges(found.related[stage])])
+    output.table(rows, indent="  ")

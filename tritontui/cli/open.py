@@ -1,0 +1,90 @@
+"""`tritontui [open]`"""
+
+import os
+import sys
+import time
+from argparse import ArgumentParser, Namespace
+
+from tritontui.cli import inputs, ls
+from tritontui.cli.default_input import default_paths
+from tritontui.trace.errors import TraceError
+from tritontui.trace.index import TraceIndex
+from tritontui.trace.selection import matching, some_match
+
+# A small trace is read whole before the first screen; a big one goes on behind it.
+_HEAD_START_SECONDS = 0.05
+
+
+def configure(parser: ArgumentParser) -> None:
+    inputs.add_paths(parser, count="*")
+    parser.add_argument("-f", "--follow", action="store_true", help="keep reading as the files grow")
+    configure_app(parser)
+
+
+def configure_app(parser: ArgumentParser) -> None:
+    inputs.add_kernel(parser)
+    inputs.add_rank(parser)
+    parser.add_argument(
+        "--panes", type=_stage_list, metavar="STAGES", help="the stages to start with, such as python,ttgir,sass"
+    )
+    parser.add_argument("--theme", choices=["dark", "light"], default="dark")
+    inputs.add_path_map(parser)
+    inputs.add_python(parser)
+    parser.add_argument("--json", action="store_true", help="print what `ls --json` does instead")
+
+
+def _stage_list(text: str) -> list[str]:
+    return [name.strip().lower() for name in text.split(",") if name.strip()]
+
+
+def run(arguments: Namespace) -> int:
+    arguments.paths = arguments.paths or default_paths()
+    if arguments.json or not sys.stdout.isatty():
+        return ls.run(arguments)
+    if arguments.panes is not None and not 1 <= len(arguments.panes) <= 4:
+        raise TraceError("--panes takes one to four stages")
+    index = inputs.start_index(arguments.paths, arguments.follow)
+    _read_enough_to_start(index, arguments.kernel)
+    _take_terminal()
+
+    from tritontui.ui.app import run_app
+    from tritontui.ui.options import AppOptions
+
+    options = AppOptions(
+        kernel=arguments.kernel,
+        rank=arguments.rank,
+        panes=arguments.panes,
+        theme=arguments.theme,
+        path_maps=arguments.path_map,
+        python=arguments.python,
+    )
+    return run_app(index, options)
+
+
+def _read_enough_to_start(index: TraceIndex, query: str | None) -> None:
+    started = time.monotonic()
+
+    def enough() -> bool:
+        waited = time.monotonic() - started
+        if index.live and waited > 1:
+            return True  # the app can do the waiting
+        return waited > _HEAD_START_SECONDS and bool(matching(index.kernels, query) if query else index.kernels)
+
+    inputs.read_with_progress(index, enough)
+    if not index.live:
+        index.require_kernels()
+        if query:
+            some_match(index.kernels, query)
+
+
+def _take_terminal() -> None:
+    """Textual reads keys from standard input and draws on standard error, wherever those point."""
+    if not os.isatty(0):
+        try:
+            keyboard = os.open("/dev/tty", os.O_RDWR)
+        except OSError:
+            keyboard = os.open(os.ttyname(1), os.O_RDWR | os.O_NOCTTY)
+        os.dup2(keyboard, 0)
+        os.close(keyboard)
+    if not os.isatty(2):
+        os.dup2(1, 2)

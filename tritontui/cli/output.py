@@ -1,0 +1,52 @@
+"""All that the commands print goes through here, so that text from a trace cannot act on the terminal."""
+
+import json
+import sys
+from collections.abc import Collection, Iterable, Sequence
+from typing import TextIO
+
+from tritontui.trace.printable import printable, printable_text, recorded_bytes
+
+
+def _write(text: str, stream: TextIO) -> None:
+    encoding = stream.encoding or "utf-8"
+    stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
+
+
+def line(text: str = "") -> None:
+    _write(printable(text) + "\n", sys.stdout)
+
+
+def warn(text: str) -> None:
+    _write(f"tritontui: {printable(text)}\n", sys.stderr)
+
+
+def document(value: object) -> None:
+    print(json.dumps(value, indent=2 if sys.stdout.isatty() else None))
+
+
+def recorded_text(text: str) -> None:
+    """Byte for byte into a pipe or file."""
+    if sys.stdout.isatty():
+        _write(printable_text(text).removesuffix("\n") + "\n", sys.stdout)
+    else:
+        sys.stdout.buffer.write(recorded_bytes(text))
+
+
+def table(rows: Iterable[Sequence[str]], right: Collection[int] = (), indent: str = "", error: bool = False) -> None:
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        padded = (cell.rjust(widths[i]) if i in right else cell.ljust(widths[i]) for i, cell in enumerate(row))
+        _write((indent + "  ".join(padded)).rstrip() + "\n", sys.stderr if error else sys.stdout)
+
+
+def ranges(numbers: Sequence[int]) -> str:
+    """Like `3-5,9`."""
+    runs: list[list[int]] = []
+    for number in numbers:
+        if runs and number == runs[-1][1] + 1:
+            runs[-1][1] = number
+        else:
+            runs.append([number, number])
+    return ",".join(str(first) if first == last else f"{first}-{last}" for first, last in runs)

@@ -1,0 +1,142 @@
+"""`tritontui show`"""
+
+from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
+from typing import Any
+
+from tritontui.analysis.arguments import argument_text, grid_text, layout_text, statistics_text
+from tritontui.analysis.folded_stack import Fold, fold_stack
+from tritontui.analysis.kernel_sources import KernelSources
+from tritontui.analysis.launch_table import LaunchTable
+from tritontui.analysis.line_links import require_stage
+from tritontui.analysis.overview import compile_times, overview
+from tritontui.analysis.parameters import parameters
+from tritontui.cli import inputs, output
+from tritontui.cli.ls import summary
+from tritontui.ir.links import KernelLinks
+from tritontui.ir.stages import PYTHON
+from tritontui.trace.catalog import KernelEntry
+from tritontui.trace.compilation import Compilation
+from tritontui.trace.errors import TraceError
+from tritontui.trace.launch import Launch
+from tritontui.trace.source_files import SourceFinder
+from tritontui.trace.stack import StackFrame
+
+_ROWS_IN_TEXT = 50
+_ROWS_IN_JSON = 10_000
+
+
+def configure(parser: ArgumentParser) -> None:
+    inputs.add_paths(parser)
+    inputs.add_kernel(parser)
+    part = parser.add_mutually_exclusive_group()
+    part.add_argument("--stage", type=str.lower, help="print this stage as recorded: python, ttir, ttgir, ptx, ...")
+    part.add_argument("--launch", type=int, metavar="N", help="print this launch in full; the first is 0")
+    inputs.add_json(parser)
+    inputs.add_path_map(parser)
+    inputs.add_python(parser)
+
+
+def run(arguments: Namespace) -> int:
+    kernel = inputs.read_kernel(arguments)
+    if arguments.stage:
+        _show_stage(KernelLinks(kernel.load()), arguments)
+    elif arguments.launch is not None:
+        _show_launch(kernel.launch(arguments.launch), arguments.json)
+    else:
+        table = LaunchTable(kernel)
+        table.read_all()
+        (_show_as_json if arguments.json else _show_as_text)(kernel, kernel.load(), table)
+    return 0
+
+
+def _show_stage(links: KernelLinks, arguments: Namespace) -> None:
+    stage, provenance = arguments.stage, None
+    if stage == "sass":
+        provenance = inputs.add_missing_sass(links, arguments.python)
+    if stage == PYTHON and links.compilation.source is None and links.kernel_file:
+        source = KernelSources(links, SourceFinder(arguments.path_map)).main()
+        if source is None:
+            raise TraceError(f"no source was recorded, and {links.kernel_file} is not here: try --path-map")
+        text, provenance = "\n".join(source.lines) + "\n", f"from {source.local_path}"
+        output.warn(f"no source was recorded; this is {provenance}" + (f": {source.warning}" if source.warning else ""))
+    else:
+        text = require_stage(links, stage)
+    if arguments.json:
+        output.document({"stage": stage, "text": text, "provenance": provenance or "recorded"})
+    else:
+        output.recorded_text(text)
+
+
+def _stack_json(stack: tuple[StackFrame, ...]) -> list[dict[str, Any]]:
+    return [frame._asdict() for frame in stack]
+
+
+def _launch_json(launch: Launch) -> dict[str, Any]:
+    return {
+        "grid": launch.grid,
+        "arguments": launch.arguments or None,
+        "note": launch.note,
+        "benchmark": launch.benchmark,
+        "rank": launch.rank,
+    }
+
+
+def _show_launch(launch: Launch, as_json: bool) -> None:
+    if as_json:
+        output.document(_launch_json(launch) | {"stack": _stack_json(launch.stack)})
+        return
+    output.line(f"grid {grid_text(launch)}" + (", an autotuning benchmark" if launch.benchmark else ""))
+    if not launch.arguments:
+        output.line(f"  no arguments recorded{f': {launch.note}' if launch.note else ''}")
+    rows = [[name, argument_text(a), layout_text(a), statistics_text(a)] for name, a in launch.arguments.items()]
+    output.table(rows, indent="  ")
+    _print_stack(launch.stack)
+
+
+def _show_as_json(kernel: KernelEntry, compilation: Compilation, table: LaunchTable) -> None:
+    rows = map(table.row, range(min(len(table), _ROWS_IN_JSON)))
+    source = compilation.source
+    details = {
+        "metadata": compilation.metadata,
+        "parameters": [asdict(parameter) for parameter in parameters(kernel.sketch)],
+        "source": source and {"file": source.path, "line": source.function_line},
+        "compile_microseconds": compile_times(compilation) or None,
+        "stack": _stack_json(compilation.stack),
+        "distinct_launches": len(table),
+        "launch_groups": [{"first": row.number, "count": row.repeats} | _launch_json(row.launch) for row in rows],
+    }
+    output.document(summary(kernel) | details)
+
+
+def _show_as_text(kernel: KernelEntry, compilation: Compilation, table: LaunchTable) -> None:
+    for number, section in enumerate(overview(kernel, compilation)):
+        if number:
+            output.line()
+        output.line(section.title)
+        output.table(([fact.label, fact.value] for fact in section.facts), indent="  ")
+    _print_stack(compilation.stack)
+    if not len(table):
+        return
+    output.line()
+    output.line("Launches")
+    columns = table.columns
+    rows = map(table.row, range(min(len(table), _ROWS_IN_TEXT)))
+    cells = ([str(row.number), f"{row.repeats:,}", *(row.fields.get(name, "-") for name in columns)] for row in rows)
+    output.table([["#", "count", *columns], *cells], right={0, 1}, indent="  ")
+    if len(table) > _ROWS_IN_TEXT:
+        output.line(f"  and {len(table) - _ROWS_IN_TEXT:,} more")
+    output.line()
+    output.line("The same in every launch")
+    output.table(table.shared.items(), indent="  ")
+
+
+def _print_stack(stack: tuple[StackFrame, ...]) -> None:
+    if stack:
+        output.line()
+        output.line("Stack, innermost first")
+    for item in fold_stack(stack):
+        if isinstance(item, Fold):
+            output.line(f"    ... {item}")
+        else:
+            output.line(f"  {item.file}:{item.line} in {item.function}: {item.code}".removesuffix(": "))

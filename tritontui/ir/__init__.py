@@ -1,0 +1,1 @@
+"""Text to meaning: stages, source locations, links and tokens."""

@@ -1,0 +1,1 @@
+"""Files to kernels: containers, the offset index and the data model."""

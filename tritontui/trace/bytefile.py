@@ -1,0 +1,109 @@
+"""Positioned reads from a file that may be growing, renamed or deleted, or from a pipe."""
+
+import os
+import tempfile
+import threading
+import weakref
+from typing import ClassVar
+
+# An open descriptor keeps a rotated or deleted log readable, but a big run has more files than we may open.
+_KEPT_OPEN = 400
+
+
+class ByteFile:
+    """A regular file. Reads are safe from any thread."""
+
+    _kept: ClassVar["weakref.WeakSet[ByteFile]"] = weakref.WeakSet()
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self._descriptor: int | None = os.open(path, os.O_RDONLY)
+        status = os.fstat(self._descriptor)
+        self.identity = (status.st_dev, status.st_ino)
+        self._finalizer = weakref.finalize(self, os.close, self._descriptor)
+        if len(self._kept) < _KEPT_OPEN:
+            self._kept.add(self)
+        else:
+            self.close()
+
+    @property
+    def still_arriving(self) -> bool:
+        """Whether more bytes are certain to come, as from a pipe that is not closed yet."""
+        return False
+
+    def stamp(self) -> tuple[int, int]:
+        """The size and modification time."""
+        try:
+            # NFS revalidates cached attributes on open, but not on stat.
+            descriptor = self._reopen()
+        except OSError:
+            if self._descriptor is None:
+                raise
+            status = os.fstat(self._descriptor)
+        else:
+            status = os.fstat(descriptor)
+            os.close(descriptor)
+        return status.st_size, status.st_mtime_ns
+
+    def read_at(self, offset: int, length: int) -> bytes:
+        if self._descriptor is not None:
+            return os.pread(self._descriptor, length, offset)
+        descriptor = self._reopen()
+        try:
+            return os.pread(descriptor, length, offset)
+        finally:
+            os.close(descriptor)
+
+    def close(self) -> None:
+        self._descriptor = None
+        self._kept.discard(self)
+        self._finalizer()
+
+    def _reopen(self) -> int:
+        descriptor = os.open(self.path, os.O_RDONLY | os.O_NONBLOCK)
+        status = os.fstat(descriptor)
+        if (status.st_dev, status.st_ino) != self.identity:
+            os.close(descriptor)
+            raise FileNotFoundError(0, "the file was replaced")
+        return descriptor
+
+
+class PipeFile(ByteFile):
+    """A pipe, copied to a private temporary file as it arrives so that records can be read again."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.identity = (-1, id(self))
+        self._copy = tempfile.TemporaryFile()  # noqa: SIM115 (lives as long as this object)
+        self._finalizer = weakref.finalize(self, self._copy.close)
+        self._descriptor = self._copy.fileno()
+        self._failure: OSError | None = None
+        # Standard input is taken at once, because the app puts the keyboard in its place.
+        source = os.dup(0) if path in ("-", "/dev/stdin") else None
+        self._pump = threading.Thread(target=self._copy_all, args=(source,), daemon=True)
+        self._pump.start()
+
+    @property
+    def still_arriving(self) -> bool:
+        return self._pump.is_alive()
+
+    def stamp(self) -> tuple[int, int]:
+        return os.fstat(self._copy.fileno()).st_size, 0
+
+    def read_at(self, offset: int, length: int) -> bytes:
+        data = super().read_at(offset, length)
+        if not data and self._failure:
+            raise self._failure
+        return data
+
+    def _copy_all(self, source: int | None) -> None:
+        try:
+            # Opening a named pipe waits for its writer.
+            with open(self.path if source is None else source, "rb", buffering=0) as pipe:
+                while chunk := pipe.read(1 << 20):
+                    self._copy.write(chunk)
+                    self._copy.flush()
+        except OSError as error:
+            self._failure = error
+        except ValueError:
+            pass  # closed while the writer was still going

@@ -1,0 +1,100 @@
+"""One compiled kernel, opened."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from tritontui.trace.lenient_json import as_dict, as_int, as_str
+from tritontui.trace.stack import StackFrame, read_stack
+
+# What the tracer writes in place of a stage that it could not get.
+PLACEHOLDER = re.compile(r"<(?:file too large|error |nvdisasm failed|[\w ]+ failed)[^\0]{0,4000}>\s*")
+
+
+@dataclass(frozen=True)
+class PythonSource:
+    """Source text from the trace: the kernel's function, or its whole file."""
+
+    path: str
+    first_line: int
+    text: str
+    function_line: int
+    """The line of the function's first decorator."""
+
+    @property
+    def function_text(self) -> str:
+        return self.text.split("\n", max(0, self.function_line - self.first_line))[-1]
+
+
+@dataclass(frozen=True)
+class Compilation:
+    metadata: dict[str, Any] = field(default_factory=dict)
+    stages: dict[str, str] = field(default_factory=dict)
+    unavailable: dict[str, str] = field(default_factory=dict)
+    """Stages that the trace names but does not hold, with the reason."""
+    metadata_text: str | None = None
+    source: PythonSource | None = None
+    stack: tuple[StackFrame, ...] = ()
+    torch_compile: dict[str, Any] = field(default_factory=dict)
+    times: dict[str, Any] = field(default_factory=dict)
+    timestamp: str | None = None
+    pid: int | None = None
+    cubin_path: str | None = None
+
+
+def stage_of(file_name: str) -> str:
+    return file_name.rpartition(".")[2]
+
+
+def content_id(parts: Iterable[bytes]) -> str:
+    """A stand-in for Triton's hash, in the same form."""
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(len(part).to_bytes(8, "little") + part)
+    return digest.hexdigest()
+
+
+def read_timestamp(value: object) -> str | None:
+    """TritonParse leaves a literal `%f` in its timestamps, and writes `Z` after local time."""
+    return as_str(value).removesuffix(".%fZ") or None
+
+
+def read_source(value: object) -> PythonSource | None:
+    source = as_dict(value)
+    if not as_str(source.get("code")):
+        return None
+    first_line = as_int(source.get("start_line")) or 1
+    if not 0 < first_line < 1 << 31:
+        first_line = 1
+    function_line = as_int(source.get("function_start_line")) or first_line
+    if not first_line <= function_line < 1 << 31:
+        function_line = first_line
+    return PythonSource(as_str(source.get("file_path")), first_line, source["code"], function_line)
+
+
+def read_compilation(record: dict[str, Any]) -> Compilation:
+    payload = as_dict(record.get("payload"))
+    metadata = {key: value for key, value in as_dict(payload.get("metadata")).items() if key != "asm"}
+    stages, unavailable = {}, {}
+    for name, text in as_dict(payload.get("file_content")).items():
+        if as_str(text) and PLACEHOLDER.fullmatch(text):
+            unavailable[stage_of(name)] = text.strip()[1:-1]
+        elif as_str(text):
+            stages[stage_of(name)] = text
+    paths = {stage_of(name): as_str(path) for name, path in as_dict(payload.get("file_path")).items()}
+    metadata_text = stages.pop("json", None)
+    return Compilation(
+        metadata=metadata,
+        stages=stages,
+        unavailable=unavailable,
+        metadata_text=metadata_text,
+        source=read_source(payload.get("python_source")),
+        stack=read_stack(record.get("stack")),
+        torch_compile=as_dict(payload.get("pt_info")),
+        times=as_dict(metadata.get("times") or payload.get("times")),
+        timestamp=read_timestamp(record.get("timestamp")),
+        pid=as_int(record.get("pid")),
+        cubin_path=paths.get("cubin"),
+    )

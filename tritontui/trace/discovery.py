@@ -1,0 +1,159 @@
+"""Finds the logs and stage files under the paths that the user gave."""
+
+import os
+import re
+import stat
+import time
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from tritontui.trace.errors import Skipped, os_reason
+from tritontui.trace.sniffing import CLP_ADVICE
+from tritontui.trace.stage_files import BINARIES
+
+_LOG_NAME = re.compile(r"\.(?:ndjson|jsonl)(?:[.-][\w.-]+)?$|dedicated_log_triton_trace_")
+_MAYBE_LOG_NAME = re.compile(r"\.(?:json|log|txt)$")
+_NEVER_SEARCHED = frozenset({"saved_tensors", "__pycache__", "node_modules", "site-packages", ".git"})
+_CACHE_FOLDER = re.compile(r"[A-Z2-7]{52}|[0-9a-f]{32,64}|[\w-]{43}")
+_NOT_STAGES = frozenset({"py", "pyc", "lock", "tmp", "md", "txt", "log", "c", "h", "cpp", "bak", "orig"})
+# Some file systems keep times to a second or two, so a listing this fresh may already be out of date.
+_SETTLED_SECONDS = 3.0
+
+
+@dataclass
+class Found:
+    logs: list[str] = field(default_factory=list)
+    pipes: list[str] = field(default_factory=list)
+    kernels: dict[str, dict[str, str]] = field(default_factory=dict)
+    """Stage files by extension, under their common path without one."""
+    problems: list[Skipped] = field(default_factory=list)
+    missing: list[Skipped] = field(default_factory=list)
+
+
+@dataclass
+class _Listing:
+    modified: int
+    settled: bool
+    folders: list[str]
+    logs: list[str]
+    stage_files: list[str]
+    archives: list[str]
+
+
+class Discovery:
+    """Can be run again and again; a folder is listed anew only when it has changed."""
+
+    def __init__(self, paths: Sequence[str], stage_names: Collection[str]) -> None:
+        self._paths = list(dict.fromkeys(paths))
+        self._stage_names = stage_names
+        self._listings: dict[str, _Listing] = {}
+
+    def scan(self) -> Found:
+        found = Found()
+        visited: set[tuple[int, int]] = set()
+        for path in self._paths:
+            try:
+                mode = stat.S_IFIFO if path in ("-", "/dev/stdin") else os.stat(path).st_mode
+            except OSError as error:
+                found.missing.append(Skipped(path, None, os_reason(error)))
+                continue
+            if stat.S_ISDIR(mode):
+                self._walk(path, found, visited)
+            elif stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode):
+                found.pipes.append(path)
+            elif not stat.S_ISREG(mode):
+                found.problems.append(Skipped(path, None, "a device, not a trace"))
+            elif self._is_named_stage_file(path):
+                self._add_stage_file(path, found)
+            else:
+                found.logs.append(path)
+        return found
+
+    def _is_named_stage_file(self, path: str) -> bool:
+        stem, _, extension = path.rpartition(".")
+        if extension == "json":
+            head = _head(path)
+            return b'"event_type"' not in head and b'"hash"' in head and b'"target"' in head
+        if extension in BINARIES:
+            return any(f"{stem}.{stage}" in self._paths for stage in self._stage_names)
+        return extension in self._stage_names
+
+    def _add_stage_file(self, path: str, found: Found) -> None:
+        folder, name = os.path.split(path)
+        stem, _, extension = name.rpartition(".")
+        parent, folder_name = os.path.split(folder)
+        # Some tools save one folder a stage: ttir/add.ttir, ptx/add.ptx.
+        if folder_name in self._stage_names or folder_name in BINARIES:
+            folder = parent
+        found.kernels.setdefault(os.path.join(folder, stem), {}).setdefault(extension, path)
+
+    def _walk(self, top: str, found: Found, visited: set[tuple[int, int]]) -> None:
+        pending = [top]
+        while pending:
+            folder = pending.pop()
+            if folder.rstrip("/").endswith(".clp"):
+                found.problems.append(Skipped(folder, None, CLP_ADVICE))
+                continue
+            try:
+                status = os.stat(folder)
+                if (status.st_dev, status.st_ino) in visited:
+                    continue
+                visited.add((status.st_dev, status.st_ino))
+                listing = self._listings.get(folder)
+                if listing is None or not listing.settled or listing.modified != status.st_mtime_ns:
+                    listing = self._listings[folder] = self._list(folder, status.st_mtime_ns)
+            except FileNotFoundError:
+                continue
+            except OSError as error:
+                found.problems.append(Skipped(folder, None, os_reason(error)))
+                continue
+            found.logs += listing.logs
+            found.problems += [Skipped(path, None, CLP_ADVICE) for path in listing.archives]
+            for path in listing.stage_files:
+                self._add_stage_file(path, found)
+            pending += reversed(listing.folders)
+
+    def _list(self, folder: str, modified: int) -> _Listing:
+        listing = _Listing(modified, abs(time.time() - modified / 1e9) > _SETTLED_SECONDS, [], [], [], [])
+        with os.scandir(folder) as scan:
+            entries = sorted(scan, key=lambda entry: _natural_order(entry.name))
+        names = {entry.name for entry in entries}
+        in_cache = _CACHE_FOLDER.fullmatch(os.path.basename(os.path.abspath(folder))) is not None
+        for entry in entries:
+            stem, _, extension = entry.name.rpartition(".")
+            if entry.is_dir():
+                # Triton writes each file in a tmp.pid_* folder first.
+                if entry.name not in _NEVER_SEARCHED and not entry.name.startswith("tmp.pid_"):
+                    listing.folders.append(entry.path)
+            elif not entry.is_file() or entry.name.startswith(("__grp__", "._")):
+                continue
+            elif extension == "clp":
+                listing.archives.append(entry.path)
+            elif _LOG_NAME.search(entry.name):
+                listing.logs.append(entry.path)
+            elif extension in self._stage_names or extension in BINARIES:
+                listing.stage_files.append(entry.path)
+            elif not in_cache and _MAYBE_LOG_NAME.search(entry.name) and _reads_like_log(entry.path):
+                listing.logs.append(entry.path)
+            elif extension == "json" or (
+                # Another back end's stages are known by the company they keep.
+                extension not in _NOT_STAGES and (f"__grp__{stem}.json" in names or (in_cache and stem))
+            ):
+                listing.stage_files.append(entry.path)
+        return listing
+
+
+def _natural_order(name: str) -> list[object]:
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]{1,18})", name))]
+
+
+def _reads_like_log(path: str) -> bool:
+    return re.search(rb'"event_type"\s*:\s*"(?:compilation|launch)"', _head(path)) is not None
+
+
+def _head(path: str) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            return file.read(16 << 10)
+    except OSError:
+        return b""

@@ -1,0 +1,164 @@
+"""Cuts a stream of text into records, however it was saved and wherever it is torn."""
+
+import re
+from typing import Protocol
+
+from tritontui.trace.limits import MAX_RECORD_BYTES
+
+_SEPARATORS = re.compile(rb"(?:[\s,\[\]\x1e]|\xef\xbb\xbf)++")
+# Everything up to the next brace or line end outside a string. A lone quote is a string that never closes.
+_TO_NEXT_MARK = re.compile(rb'(?:[^"{}\n]++|"(?:[^"\\\n]++|\\[^\n])*+")*+([{}\n"]|\Z)')
+_INDENT = re.compile(rb"[ \t]*+")
+# A launch_diff record holds a launch under "sames", which is no record of its own.
+_RECORD_START = rb'(?<!"sames":)(?<!"sames": )\{\s{0,40}"event_type"'
+_NEXT_LINE_OR_RECORD = re.compile(_RECORD_START + rb"|\n")
+_OVERLAP = 128
+_OPEN, _CLOSE, _NEWLINE = b"{}\n"
+
+
+class RecordSink(Protocol):
+    def take_line(self, record: memoryview, offset: int, line: int) -> bool:
+        """Accept one line if it is exactly one ordinary record. This is the fast path."""
+
+    def take_object(self, record: memoryview, offset: int, line: int) -> str | None:
+        """Accept text with balanced braces, or say why it is not JSON."""
+
+    def skip(self, line: int, reason: str) -> None: ...
+
+
+class Framer:
+    """Finds the top-level objects of JSON Lines, indented JSON or one big array."""
+
+    def __init__(self, sink: RecordSink) -> None:
+        self._sink = sink
+        self._parts: list[bytes] = []
+        self._size = 0
+        self._offset = 0
+        self._retry_at = 0
+        self._unread = False
+        self._indent = 0
+        self._resume_at: re.Pattern[bytes] | None = None
+        self.line = 1
+
+    @property
+    def unfinished(self) -> bool:
+        return self._size > 0 and self._resume_at is None
+
+    def feed(self, data: bytes) -> None:
+        self._parts.append(data)
+        self._size += len(data)
+        self._unread = True
+        # Waiting until the text has doubled keeps a huge record linear.
+        if self._size >= self._retry_at:
+            self._drain(waiting=False)
+
+    def pause(self) -> None:
+        """Nothing more has been written yet: take a last record that lacks its newline."""
+        if self._unread:
+            self._drain(waiting=True)
+            self._unread = False
+
+    def break_off(self, reason: str) -> None:
+        """The stream has a gap here. What was unfinished is lost."""
+        self.pause()
+        self._sink.skip(self.line, reason)
+        self.line += max(1, sum(part.count(b"\n") for part in self._parts))
+        self._offset += self._size
+        self._parts, self._size, self._retry_at, self._resume_at = [], 0, 0, None
+
+    def _drain(self, waiting: bool) -> None:
+        text = b"".join(self._parts)
+        view, find, take_line = memoryview(text), text.find, self._sink.take_line
+        suspect = not text.isascii()
+        position = 0
+        while position < len(text):
+            if self._resume_at is None and text[position] == _OPEN:
+                end = find(b"\n", position)
+                if end < 0 and not waiting and len(text) - position < 1 << 20:
+                    break
+                if (
+                    0 < end - position <= MAX_RECORD_BYTES
+                    and not (suspect and _bad_byte(view[position:end]))
+                    and take_line(view[position:end], self._offset + position, self.line)
+                ):
+                    position = end + 1
+                    self.line += 1
+                    continue
+            following = self._step(text, position)
+            if following is None:
+                break
+            self.line += text.count(b"\n", position, following)
+            position = following
+        self._offset += position
+        self._parts = [text[position:]]
+        self._size = len(text) - position
+        self._retry_at = min(2 * self._size, MAX_RECORD_BYTES + 1)
+
+    def _step(self, text: bytes, position: int) -> int | None:
+        """Deal with whatever is at `position` that is not a clean line. None means that more text is needed."""
+        if self._resume_at is not None:
+            if found := self._resume_at.search(text, position):
+                self._resume_at = None
+                return found.start()
+            return len(text) - _OVERLAP if len(text) - _OVERLAP > position else None
+        if gap := _SEPARATORS.match(text, position):
+            _, newline, last_line = gap[0].rpartition(b"\n")
+            self._indent = len(last_line) if newline else self._indent + len(last_line)
+            return gap.end()
+        if text[position] != _OPEN:
+            if len(text) - position < 3:
+                return None  # perhaps half of a byte order mark
+            return self._give_up(position, "not a JSON record")
+        end, indented = _object_end(text, position, self._indent)
+        if (len(text) if end is None else end) - position > MAX_RECORD_BYTES:
+            reason = f"the record is larger than the limit of {MAX_RECORD_BYTES >> 20} MiB"
+            return self._give_up(position, reason, indented)
+        if end is None:
+            return None
+        if end < 0:
+            return self._give_up(position, "the record is torn: it breaks off before its end", indented)
+        record = memoryview(text)[position:end]
+        if problem := _bad_byte(record) or self._sink.take_object(record, self._offset + position, self.line):
+            return self._give_up(position, problem, indented)
+        return end
+
+    def _give_up(self, position: int, reason: str, indented: bool = False) -> int:
+        self._sink.skip(self.line, reason)
+        self._resume_at = _NEXT_LINE_OR_RECORD
+        if indented:
+            self._resume_at = re.compile(_RECORD_START + rb"|\n[ \t]{0,%d}\{" % min(self._indent, 64))
+        return position + 1
+
+
+def _bad_byte(record: memoryview) -> str | None:
+    try:
+        str(record, "utf-8")
+    except UnicodeDecodeError as error:
+        return f"byte {error.start + 1} of the record (0x{record[error.start]:02x}) is not UTF-8"
+    return None
+
+
+def _object_end(text: bytes, start: int, indent: int) -> tuple[int | None, bool]:
+    """Where the object at `start` ends (-1: it is torn; None: not yet), and whether it spans lines."""
+    depth, position, indented = 0, start, False
+    flat = text.startswith(b'{\n"', start)  # indent=0, where indentation tells nothing
+    while (found := _TO_NEXT_MARK.match(text, position)) and found[1]:
+        position = found.end()
+        mark = text[position - 1]
+        if mark == _OPEN:
+            depth += 1
+        elif mark == _CLOSE:
+            depth -= 1
+            if depth == 0:
+                return position, indented
+        elif mark == _NEWLINE:
+            if not indented and not text[start:position].rstrip().endswith((b"{", b"[", b",", b":")):
+                return -1, False
+            margin = _INDENT.match(text, position)
+            assert margin is not None
+            if not flat and len(margin[0]) <= indent and text.startswith(b"{", margin.end()):
+                return -1, indented
+            indented = True
+        else:
+            return (-1 if text.find(b"\n", position) >= 0 else None), indented
+    return None, indented

@@ -1,0 +1,52 @@
+"""One launch of a kernel, opened."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from tritontui.trace.compilation import read_timestamp
+from tritontui.trace.lenient_json import as_dict, as_int, as_list, as_str
+from tritontui.trace.stack import StackFrame, read_stack
+
+_BENCHMARKERS = (
+    ("triton/runtime/autotuner.py", "_bench"),
+    ("_inductor/runtime/triton_heuristics.py", "bench"),
+    ("_inductor/select_algorithm.py", "benchmark"),
+    ("_inductor/autotune_process.py", "benchmark"),
+)
+
+
+@dataclass(frozen=True)
+class Launch:
+    grid: tuple[Any, ...] | None
+    arguments: dict[str, dict[str, Any]]
+    """Descriptors by parameter name, as the trace has them."""
+    note: str | None
+    """Why there are no arguments, if the tracer said."""
+    stack: tuple[StackFrame, ...]
+    benchmark: bool
+    rank: int | None
+    pid: int | None
+    timestamp: str | None
+
+
+def read_launch(record: dict[str, Any], rank: int | None) -> Launch:
+    recorded = as_dict(record.get("extracted_args")) | as_dict(record.get("extracted_inductor_args"))
+    stack = read_stack(record.get("stack"))
+    return Launch(
+        grid=tuple(as_list(record.get("grid"))) or None,
+        arguments={name: value for name, value in recorded.items() if isinstance(value, dict)},
+        note=as_str(recorded.get("_note")) or None,
+        stack=stack,
+        benchmark=record.get("autotune_launch_type") == "benchmark" or _is_benchmark(stack),
+        rank=rank,
+        pid=as_int(record.get("pid")),
+        timestamp=read_timestamp(record.get("timestamp")),
+    )
+
+
+def _is_benchmark(stack: tuple[StackFrame, ...]) -> bool:
+    return any(
+        frame.function == function and frame.file.endswith(file)
+        for frame in stack
+        for file, function in _BENCHMARKERS
+    )

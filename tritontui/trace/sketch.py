@@ -1,0 +1,81 @@
+"""The little that the index keeps about a kernel: enough to list it and to tell it from its variants."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from tritontui.trace import lenient_json
+from tritontui.trace.lenient_json import as_dict
+
+_DEF = re.compile(r"^[ \t]*def\s+\w+\s*\(", re.MULTILINE)
+_SIGNATURE_TOKEN = re.compile(r"""#[^\n]*|"[^"\n]*"|'[^'\n]*'|\w+|[()\[\]{},]""")
+
+
+@dataclass(frozen=True, slots=True)
+class Sketch:
+    name: str
+    target: str | None = None
+    stages: tuple[str, ...] = ()
+    metadata_json: bytes = b"{}"
+    parameters: tuple[tuple[str, bool], ...] = ()
+    """From the Python source: each name, and whether it is declared constexpr."""
+    entry_line: str = ""
+    """The `tt.func public` line, which holds the argument types."""
+    source_id: str | None = None
+    frame: str | None = None
+    """The torch.compile id, written as PyTorch's logs do."""
+    cache_hit: bool = False
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        try:
+            return as_dict(lenient_json.loads(self.metadata_json))
+        except ValueError:
+            return {}
+
+
+def target_name(metadata: dict[str, Any]) -> str | None:
+    target = metadata.get("target")
+    if isinstance(target, list) and len(target) >= 2:
+        return f"{target[0]}:{target[1]}"
+    if isinstance(target, str):
+        found = re.search(r"backend='(\w+)', arch='?(\w+)", target)
+        return f"{found[1]}:{found[2]}" if found else target
+    target = as_dict(target)
+    return f"{target['backend']}:{target['arch']}" if "backend" in target and "arch" in target else None
+
+
+def frame_name(ids: dict[str, Any]) -> str | None:
+    if ids.get("frame_id") is None and ids.get("compiled_autograd_id") is None:
+        return None
+    name = f"{ids.get('frame_id', '-')}/{ids.get('frame_compile_id', '-')}"
+    if ids.get("attempt"):
+        name += f"_{ids['attempt']}"
+    if ids.get("compiled_autograd_id") is not None:
+        name = f"!{ids['compiled_autograd_id']}/{name}"
+    return name
+
+
+def declared_parameters(source: str) -> tuple[tuple[str, bool], ...]:
+    """The parameters of the first function in `source`."""
+    start = _DEF.search(source)
+    if start is None:
+        return ()
+    names: list[tuple[str, bool]] = []
+    depth, expecting = 1, True
+    for match in _SIGNATURE_TOKEN.finditer(source, start.end()):
+        token = match[0]
+        if token in "([{":
+            depth += 1
+        elif token in ")]}":
+            depth -= 1
+            if depth == 0:
+                break
+        elif token == ",":
+            expecting = depth == 1
+        elif expecting and token.isidentifier():
+            names.append((token, False))
+            expecting = False
+        elif names and token.strip("\"'").endswith("constexpr"):
+            names[-1] = (names[-1][0], True)
+    return tuple(names)
