@@ -39,7 +39,9 @@ def statistics_text(argument: dict[str, Any]) -> str:
 def layout_text(argument: dict[str, Any]) -> str:
     """Where a tensor is, and the stride that `argument_text` leaves out."""
     tensor = _tensor_in(argument)
-    stride = argument.get("strides") or (tensor.get("stride") if tensor.get("is_contiguous") is not False else None)
+    stride = argument.get("strides") or (
+        tensor.get("stride") if tensor.get("is_contiguous") is not False else None
+    )
     parts = [stride and f"stride {_sequence(stride)}", tensor.get("device"), tensor.get("data_ptr")]
     return " ".join(str(part) for part in parts if part)
 

@@ -20,5 +20,6 @@ def fold_stack(stack: tuple[StackFrame, ...]) -> list[StackFrame | Fold]:
     """Innermost first."""
     folded: list[StackFrame | Fold] = []
     for own, frames in groupby(reversed(stack), key=lambda frame: frame.library is None):
-        folded += frames if own else [Fold(tuple(frames))]
+        run = tuple(frames)
+        folded += run if own else [Fold(run)]
     return folded

@@ -29,7 +29,9 @@ class KernelSources:
         self._finder = finder
         self._on_disk: dict[str, SourceText | None] = {}
         source = links.compilation.source
-        self.embedded = source and SourceText(links.kernel_file, links.first_source_line, split_lines(source.text))
+        self.embedded = source and SourceText(
+            links.kernel_file, links.first_source_line, split_lines(source.text)
+        )
 
     def main(self) -> SourceText | None:
         return self.embedded or (self.on_disk(self._links.kernel_file) if self._links.kernel_file else None)
@@ -45,13 +47,17 @@ class KernelSources:
             if found is None and source and file == self._links.kernel_file:
                 found = self._finder.find(source.path)
             lines = split_lines(found.text) if found else []
-            self._on_disk[file] = found and SourceText(file, 1, lines, found.path, self._mismatch(file, found, lines))
+            self._on_disk[file] = found and SourceText(
+                file, 1, lines, found.path, self._mismatch(file, found, lines)
+            )
         return self._on_disk[file]
 
     def for_stack_frame(self, frame: StackFrame) -> SourceText | None:
         text = self.holding(frame.file, frame.line or 1)
         if text and text.local_path and not text.warning and _differs(frame, text.lines):
-            return SourceText(text.file, 1, text.lines, text.local_path, f"line {frame.line} differs from the trace")
+            return SourceText(
+                text.file, 1, text.lines, text.local_path, f"line {frame.line} differs from the trace"
+            )
         return text
 
     def _mismatch(self, file: str, found: SourceFile, lines: list[str]) -> str | None:
@@ -61,16 +67,17 @@ class KernelSources:
             for number, recorded in enumerate(embedded.lines, embedded.first_line):
                 if number > len(lines) or lines[number - 1].rstrip() != recorded.rstrip():
                     return f"line {number} differs from the trace"
-        elif links.entry and file == links.entry.file and links.entry.column is not None:
-            if not re.match(r"\s*def\s", "".join(lines[links.entry.line - 1 : links.entry.line])):
-                return f"line {links.entry.line} is no longer the kernel's def"
-        for frame in links.compilation.stack:
-            if frame.file == file and _differs(frame, lines):
-                return f"line {frame.line} differs from the trace"
-        recorded_version = str(links.compilation.metadata.get("triton_version") or "")
-        if library_of(file) == "triton" and (version := _triton_version(found.path)):
-            if recorded_version and version != recorded_version.partition("+")[0]:
-                return f"this is Triton {version}; the trace is from {recorded_version}"
+        elif (entry := links.entry) and file == entry.file and entry.column is not None:
+            definition = "".join(lines[entry.line - 1 : entry.line])
+            if not re.match(r"\s*def\s", definition):
+                return f"line {entry.line} is no longer the kernel's def"
+        for call in links.compilation.stack:
+            if call.file == file and _differs(call, lines):
+                return f"line {call.line} differs from the trace"
+        recorded_version = str(links.compilation.metadata.get("triton_version") or "").partition("+")[0]
+        version = _triton_version(found.path) if library_of(file) == "triton" else None
+        if version and recorded_version and version != recorded_version:
+            return f"this is Triton {version}; the trace is from {recorded_version}"
         for frame in links.frames_in(file):
             code = lines[frame.line - 1].strip() if frame.line <= len(lines) else ""
             if not code or code.startswith("#"):

@@ -12,8 +12,20 @@ from tritontui.trace.compilation import Compilation
 from tritontui.trace.lenient_json import as_int, as_list
 
 _SHOWN_ELSEWHERE = frozenset(
-    "hash name target num_warps num_stages num_ctas shared cache_hit times triton_version src_constants "
-    "src_attrs".split()
+    {
+        "hash",
+        "name",
+        "target",
+        "num_warps",
+        "num_stages",
+        "num_ctas",
+        "shared",
+        "cache_hit",
+        "times",
+        "triton_version",
+        "src_constants",
+        "src_attrs",
+    }
 )
 
 
@@ -70,7 +82,9 @@ def _main_facts(kernel: KernelEntry, compilation: Compilation) -> list[Fact]:
     if metadata.get("num_ctas") not in (None, 1):
         facts.insert(4, Fact("CTAs per cluster", _plain(metadata["num_ctas"])))
     if kernel.status == "launch-only":
-        why = "its launches name no hash" if kernel.hashless else "the trace has no compilation with this hash"
+        why = (
+            "its launches name no hash" if kernel.hashless else "the trace has no compilation with this hash"
+        )
         facts.insert(1, Fact("status", f"launch-only: {why}"))
     return facts
 
@@ -99,7 +113,10 @@ def _parameter_text(parameter: Parameter) -> str:
 
 def _origin_facts(kernel: KernelEntry, compilation: Compilation) -> list[Fact]:
     source = compilation.source
-    sizes = (f"{name} ({counted(_line_count(compilation.stages[name]), 'line')})" for name in in_order(compilation.stages))
+    sizes = (
+        f"{name} ({counted(_line_count(compilation.stages[name]), 'line')})"
+        for name in in_order(compilation.stages)
+    )
     facts = [
         Fact("hash", kernel.hash),
         Fact("source", f"{source.path}:{source.function_line}" if source else ""),

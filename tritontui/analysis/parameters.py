@@ -44,10 +44,14 @@ def parameters(sketch: Sketch) -> list[Parameter]:
     attributes = _by_position(metadata.get("src_attrs"))
     compiled = _compiled_arguments(sketch.entry_line)
     if not sketch.parameters:
-        unnamed = [Parameter(f"argument {_subscripts(at)}", "constexpr", value=v) for at, v in constants.items()]
+        unnamed = [
+            Parameter(f"argument {_subscripts(at)}", "constexpr", value=v) for at, v in constants.items()
+        ]
         return compiled + unnamed
     declared = sketch.parameters
-    runtime = [name for i, (name, constexpr) in enumerate(declared) if (i,) not in constants and not constexpr]
+    runtime = [
+        name for i, (name, constexpr) in enumerate(declared) if (i,) not in constants and not constexpr
+    ]
     by_name = {argument.name: argument for argument in compiled}
     # Before Triton 3.6 the IR has no names, and positions only hold if nothing was flattened.
     if by_name.keys().isdisjoint(runtime) and len(compiled) == len(runtime):
@@ -67,7 +71,8 @@ def parameters(sketch: Sketch) -> list[Parameter]:
                 divisibility = _divisibility(attributes.get(position))
                 if not attributes and argument:
                     divisibility = argument.divisibility
-                found.append(Parameter(full_name, "runtime", argument and argument.type, None, divisibility))
+                type_name = argument.type if argument else None
+                found.append(Parameter(full_name, "runtime", type_name, None, divisibility))
     return found
 
 

@@ -12,8 +12,23 @@ from tritontui.trace.sketch import Sketch
 _SHORT_OPTIONS = {"num_warps": "w{}", "num_stages": "s{}", "num_ctas": "ctas={}", "maxnreg": "maxnreg={}"}
 # Results and bookkeeping: they differ between variants, but are never the reason for one.
 _NOT_CAUSES = frozenset(
-    "hash name cache_hit shared tmem_size global_scratch_size global_scratch_align profile_scratch_size "
-    "profile_scratch_align src_cache_key kernel_signature arch warp_size backend_name triton_version".split()
+    {
+        "hash",
+        "name",
+        "cache_hit",
+        "shared",
+        "tmem_size",
+        "global_scratch_size",
+        "global_scratch_align",
+        "profile_scratch_size",
+        "profile_scratch_align",
+        "src_cache_key",
+        "kernel_signature",
+        "arch",
+        "warp_size",
+        "backend_name",
+        "triton_version",
+    }
 )
 
 
@@ -59,7 +74,9 @@ def _parameter_traits(parameter: Parameter) -> dict[tuple[str, str], _Trait]:
 
 def variant_labels(kernels: Sequence[KernelEntry]) -> dict[str, str]:
     """By hash, for kernels of one name. A kernel with no siblings gets its launch configuration."""
-    labels = {k.hash: "no hash" if k.hashless else "not compiled here" for k in kernels if k.status == "launch-only"}
+    labels = {
+        k.hash: "no hash" if k.hashless else "not compiled here" for k in kernels if k.status == "launch-only"
+    }
     compiled = {kernel.hash: _traits(kernel.sketch) for kernel in kernels if kernel.hash not in labels}
     differing = _differing_keys(list(compiled.values()))
     if not differing:
@@ -68,7 +85,9 @@ def variant_labels(kernels: Sequence[KernelEntry]) -> dict[str, str]:
     usual = {key: Counter(t.get(key) for t in compiled.values()).most_common(1)[0] for key in differing}
     for kernel_hash, traits in compiled.items():
         # What nearly all variants share is named only on the odd ones out.
-        odd = [key for key, (trait, n) in usual.items() if n < 0.75 * len(compiled) or traits.get(key) != trait]
+        odd = [
+            key for key, (trait, n) in usual.items() if n < 0.75 * len(compiled) or traits.get(key) != trait
+        ]
         plain = (traits[key].label for key in differing if key in traits)
         labels[kernel_hash] = _label(traits, odd) or whole[kernel_hash] or " ".join(plain)
     alike: dict[str, list[KernelEntry]] = {}
@@ -105,7 +124,8 @@ def _label(traits: dict[tuple[str, str], _Trait], keys: list[tuple[str, str]]) -
     shown = [key for key in keys if key in traits and not traits[key].plain]
     types = {traits[key].label for key in shown if key[0] == "type"}
     words = (
-        f"{key[1]}:{traits[key].label}" if key[0] == "type" and len(types) > 1 else traits[key].label for key in shown
+        f"{key[1]}:{traits[key].label}" if key[0] == "type" and len(types) > 1 else traits[key].label
+        for key in shown
     )
     return " ".join(dict.fromkeys(words))
 

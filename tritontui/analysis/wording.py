@@ -26,7 +26,9 @@ def short_name(name: str, width: int) -> str:
         kind, ops, number = found.groups()
         ops = ops.replace("__", "_")
         # These only change a tensor's view or type, and say least about what a kernel computes.
-        telling = re.sub(r"(?:^|_)(?:to_copy|unsafe_view|view|unsqueeze|squeeze|expand|clone)(?=_|$)", "", ops)
+        telling = re.sub(
+            r"(?:^|_)(?:to_copy|unsafe_view|view|unsqueeze|squeeze|expand|clone)(?=_|$)", "", ops
+        )
         for middle in (ops, "…" + telling.lstrip("_")):
             if len(shorter := f"{kind}_{middle}_{number}") <= width:
                 return shorter

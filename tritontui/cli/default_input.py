@@ -22,7 +22,10 @@ def default_paths() -> list[str]:
         raise TraceError("no recording here and no Triton cache: name a trace, or try `tritontui demo`")
     if sys.stdin.isatty() and sys.stdout.isatty():
         try:
-            if input(f"No recording here. Open the Triton cache at {cache}? [Y/n] ").strip().lower()[:1] in ("", "y"):
+            if input(f"No recording here. Open the Triton cache at {cache}? [Y/n] ").strip().lower()[:1] in (
+                "",
+                "y",
+            ):
                 return [cache]
         except EOFError:
             print()

@@ -20,7 +20,10 @@ _SKIPPED_SHOWN = 10
 
 def add_paths(parser: ArgumentParser, count: str = "+") -> None:
     parser.add_argument(
-        "paths", nargs=count, metavar="PATH", help="trace files, cache folders or stage files; - is standard input"
+        "paths",
+        nargs=count,
+        metavar="PATH",
+        help="trace files, cache folders or stage files; - is standard input",
     )
 
 
@@ -73,7 +76,12 @@ def read_with_progress(index: TraceIndex, until: Callable[[], bool] = lambda: Fa
         if time.monotonic() >= due:
             due, shown = time.monotonic() + 0.1, True
             bar = "" if index.live else f"[{'#' * round(index.progress * 20):20}] {index.progress:4.0%} "
-            print(f"\rreading {bar}{len(index.catalog.entries):,} kernels\x1b[K", end="", file=sys.stderr, flush=True)
+            print(
+                f"\rreading {bar}{len(index.catalog.entries):,} kernels\x1b[K",
+                end="",
+                file=sys.stderr,
+                flush=True,
+            )
         return until()
 
     try:

@@ -45,7 +45,16 @@ def run(arguments: Namespace) -> int:
     rows = [["HASH", "TARGET", "LAUNCHES", "RANKS", "STATUS", "NAME"]]
     for kernel in sorted(kernels, key=lambda kernel: first_of_name[kernel.name]):
         count, name = f"{kernel.launch_count(rank):,}", f"{kernel.name}  {labels[kernel.hash]}"
-        rows.append([kernel.hash[:8], kernel.sketch.target or "-", count, output.ranges(kernel.ranks), kernel.status, name])
+        rows.append(
+            [
+                kernel.hash[:8],
+                kernel.sketch.target or "-",
+                count,
+                output.ranges(kernel.ranks),
+                kernel.status,
+                name,
+            ]
+        )
     dull = {3: "", 4: "ok"}
     columns = [i for i in range(6) if any(row[i] != dull.get(i) for row in rows[1:])]
     output.table(([row[i] for i in columns] for row in rows), right={2})

@@ -13,7 +13,9 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--from", dest="origin", type=_origin, metavar="STAGE:LINE", help="follow one line, such as sass:120"
     )
-    parser.add_argument("--sass", action="store_true", help="make SASS and link it too, if the trace has none")
+    parser.add_argument(
+        "--sass", action="store_true", help="make SASS and link it too, if the trace has none"
+    )
     inputs.add_json(parser)
     inputs.add_python(parser)
 
@@ -48,14 +50,21 @@ def _print_links(found: Links, as_json: bool) -> None:
     if as_json:
         frames = [frame._asdict() for frame in found.frames]
         output.document(
-            {"frames": frames, "lines": found.lines, "related": found.related, "approximate": found.approximate}
+            {
+                "frames": frames,
+                "lines": found.lines,
+                "related": found.related,
+                "approximate": found.approximate,
+            }
         )
         return
     output.line(" < ".join(frame.short for frame in found.frames) or "no source location")
     rows = []
     for stage, lines in found.lines.items():
         if lines:
-            rows.append([stage, "approximate" if stage in found.approximate else "exact", output.ranges(lines)])
+            rows.append(
+                [stage, "approximate" if stage in found.approximate else "exact", output.ranges(lines)]
+            )
         if found.related[stage]:
             rows.append([stage, "related", output.ranges(found.related[stage])])
     output.table(rows, indent="  ")

@@ -25,7 +25,10 @@ def configure_app(parser: ArgumentParser) -> None:
     inputs.add_kernel(parser)
     inputs.add_rank(parser)
     parser.add_argument(
-        "--panes", type=_stage_list, metavar="STAGES", help="the stages to start with, such as python,ttgir,sass"
+        "--panes",
+        type=_stage_list,
+        metavar="STAGES",
+        help="the stages to start with, such as python,ttgir,sass",
     )
     parser.add_argument("--theme", choices=["dark", "light"], default="dark")
     inputs.add_path_map(parser)
@@ -68,7 +71,9 @@ def _read_enough_to_start(index: TraceIndex, query: str | None) -> None:
         waited = time.monotonic() - started
         if index.live and waited > 1:
             return True  # the app can do the waiting
-        return waited > _HEAD_START_SECONDS and bool(matching(index.kernels, query) if query else index.kernels)
+        return waited > _HEAD_START_SECONDS and bool(
+            matching(index.kernels, query) if query else index.kernels
+        )
 
     inputs.read_with_progress(index, enough)
     if not index.live:

@@ -33,11 +33,15 @@ def recorded_text(text: str) -> None:
         sys.stdout.buffer.write(recorded_bytes(text))
 
 
-def table(rows: Iterable[Sequence[str]], right: Collection[int] = (), indent: str = "", error: bool = False) -> None:
+def table(
+    rows: Iterable[Sequence[str]], right: Collection[int] = (), indent: str = "", error: bool = False
+) -> None:
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
-        padded = (cell.rjust(widths[i]) if i in right else cell.ljust(widths[i]) for i, cell in enumerate(row))
+        padded = (
+            cell.rjust(widths[i]) if i in right else cell.ljust(widths[i]) for i, cell in enumerate(row)
+        )
         _write((indent + "  ".join(padded)).rstrip() + "\n", sys.stderr if error else sys.stdout)
 
 

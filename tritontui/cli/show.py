@@ -30,7 +30,9 @@ def configure(parser: ArgumentParser) -> None:
     inputs.add_paths(parser)
     inputs.add_kernel(parser)
     part = parser.add_mutually_exclusive_group()
-    part.add_argument("--stage", type=str.lower, help="print this stage as recorded: python, ttir, ttgir, ptx, ...")
+    part.add_argument(
+        "--stage", type=str.lower, help="print this stage as recorded: python, ttir, ttgir, ptx, ..."
+    )
     part.add_argument("--launch", type=int, metavar="N", help="print this launch in full; the first is 0")
     inputs.add_json(parser)
     inputs.add_path_map(parser)
@@ -59,7 +61,10 @@ def _show_stage(links: KernelLinks, arguments: Namespace) -> None:
         if source is None:
             raise TraceError(f"no source was recorded, and {links.kernel_file} is not here: try --path-map")
         text, provenance = "\n".join(source.lines) + "\n", f"from {source.local_path}"
-        output.warn(f"no source was recorded; this is {provenance}" + (f": {source.warning}" if source.warning else ""))
+        output.warn(
+            f"no source was recorded; this is {provenance}"
+            + (f": {source.warning}" if source.warning else "")
+        )
     else:
         text = require_stage(links, stage)
     if arguments.json:
@@ -89,7 +94,9 @@ def _show_launch(launch: Launch, as_json: bool) -> None:
     output.line(f"grid {grid_text(launch)}" + (", an autotuning benchmark" if launch.benchmark else ""))
     if not launch.arguments:
         output.line(f"  no arguments recorded{f': {launch.note}' if launch.note else ''}")
-    rows = [[name, argument_text(a), layout_text(a), statistics_text(a)] for name, a in launch.arguments.items()]
+    rows = [
+        [name, argument_text(a), layout_text(a), statistics_text(a)] for name, a in launch.arguments.items()
+    ]
     output.table(rows, indent="  ")
     _print_stack(launch.stack)
 
@@ -104,7 +111,9 @@ def _show_as_json(kernel: KernelEntry, compilation: Compilation, table: LaunchTa
         "compile_microseconds": compile_times(compilation) or None,
         "stack": _stack_json(compilation.stack),
         "distinct_launches": len(table),
-        "launch_groups": [{"first": row.number, "count": row.repeats} | _launch_json(row.launch) for row in rows],
+        "launch_groups": [
+            {"first": row.number, "count": row.repeats} | _launch_json(row.launch) for row in rows
+        ],
     }
     output.document(summary(kernel) | details)
 
@@ -122,7 +131,10 @@ def _show_as_text(kernel: KernelEntry, compilation: Compilation, table: LaunchTa
     output.line("Launches")
     columns = table.columns
     rows = map(table.row, range(min(len(table), _ROWS_IN_TEXT)))
-    cells = ([str(row.number), f"{row.repeats:,}", *(row.fields.get(name, "-") for name in columns)] for row in rows)
+    cells = (
+        [str(row.number), f"{row.repeats:,}", *(row.fields.get(name, "-") for name in columns)]
+        for row in rows
+    )
     output.table([["#", "count", *columns], *cells], right={0, 1}, indent="  ")
     if len(table) > _ROWS_IN_TEXT:
         output.line(f"  and {len(table) - _ROWS_IN_TEXT:,} more")

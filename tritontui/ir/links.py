@@ -170,7 +170,9 @@ class KernelLinks:
     def frames_in(self, file: str) -> list[Frame]:
         """Every place in a file that the IR names."""
         chains = self.of(self._reference).by_chain if self._reference else {}
-        return sorted({frame for chain in chains for frame in chain if frame.file == file}, key=lambda f: f.line)
+        return sorted(
+            {frame for chain in chains for frame in chain if frame.file == file}, key=lambda f: f.line
+        )
 
     def linked(self, anchor: Anchor, stage: str, file: str = "") -> Linked:
         """The lines of `stage` (for Python, of `file`) that belong with the anchor."""
@@ -180,7 +182,9 @@ class KernelLinks:
         if anchor.stage == PYTHON:
             place = self.place(anchor)
             lines = target.by_place.get(place, [])
-            return Linked(lines, (), bool(target.approximate) and not all(target.states(n, place) for n in lines))
+            return Linked(
+                lines, (), bool(target.approximate) and not all(target.states(n, place) for n in lines)
+            )
         origin = self.of(anchor.stage)
         chains = origin.candidates.get(anchor.line, ())
         exact = self._paired_instructions(anchor, stage)
@@ -210,7 +214,9 @@ class KernelLinks:
         else:
             chains = self.candidates(anchor)
         lines = sorted({frame.line for chain in chains for frame in chain if frame.file == file})
-        stated = anchor.stage == PYTHON or all(self.of(anchor.stage).states(anchor.line, (file, n)) for n in lines)
+        stated = anchor.stage == PYTHON or all(
+            self.of(anchor.stage).states(anchor.line, (file, n)) for n in lines
+        )
         return Linked(lines, (), not stated)
 
     def source_map(self) -> dict[int, dict[str, list[int]]]:
@@ -222,11 +228,10 @@ class KernelLinks:
                     found.setdefault(line, {})[name] = list(lines)
         return dict(sorted(found.items()))
 
-    def counts(self, stage: str, file: str) -> dict[int, int]:
-        """How many ops or instructions each line of a source file became."""
+    def count(self, stage: str, place: Place) -> int:
+        """How many ops or instructions a source line became."""
         links = self.of(stage)
-        return {
-            line: len(set(lines) - links.located.continuations)
-            for (path, line), lines in links.by_place.items()
-            if path == file
-        }
+        return len(set(links.by_place.get(place, ())) - links.located.continuations)
+
+    def counts(self, stage: str, file: str) -> dict[int, int]:
+        return {place[1]: self.count(stage, place) for place in self.of(stage).by_place if place[0] == file}

@@ -24,7 +24,8 @@ class _Metadata:
 
     def chain(self, node: str) -> Chain:
         if node not in self._chains:
-            frames, visited, current = [], set(), node
+            frames, current = [], node
+            visited: set[str] = set()
             while current in self.nodes:
                 if current in visited:
                     raise UnusableLocations(f"the location {current} is inlined into itself")
@@ -44,7 +45,7 @@ class _Metadata:
 
     def _file(self, node: str) -> str:
         """Follows scopes outwards to the first that names a file."""
-        path = []
+        path: list[str] = []
         while node in self.nodes and node not in self._files and len(path) < MAX_CHAIN_DEPTH:
             path.append(node)
             fields = self._fields(node)

@@ -117,7 +117,8 @@ def _group_end(marks: re.Pattern[str], opening: str, closing: str, text: str, po
 
 def _location_spans(line: str) -> tuple[list[tuple[int, int, int]], int]:
     """Each `loc(...)` outside strings as (start, content, end), and where the line's code ends."""
-    spans, position = [], 0
+    spans: list[tuple[int, int, int]] = []
+    position = 0
     while found := _LOCATION_OR_STRING.search(line, position):
         position = found.end()
         if found[1]:

@@ -51,7 +51,9 @@ class PythonText:
                     break
                 node = node.parent
         end = min(len(data), node.end_byte - start)
-        return column_of(data, max(len(data) - len(data.lstrip()), node.start_byte - start)), column_of(data, end)
+        return column_of(data, max(len(data) - len(data.lstrip()), node.start_byte - start)), column_of(
+            data, end
+        )
 
     def _function_indent(self, row: int) -> int:
         last = self._row_starts[row + 1] - 2
@@ -62,4 +64,6 @@ class PythonText:
 
 
 def _is_expression(node: "Node") -> bool:
-    return node.type not in _NOT_EXPRESSIONS and not node.type.endswith(("_statement", "_definition", "_clause"))
+    return node.type not in _NOT_EXPRESSIONS and not node.type.endswith(
+        ("_statement", "_definition", "_clause")
+    )

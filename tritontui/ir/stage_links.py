@@ -32,7 +32,9 @@ class WholeChains:
         near = [whole for whole in near if _fits(chain[0], whole[0])]
         if found := [whole for whole in near if len(whole) == len(chain) and all(map(_fits, chain, whole))]:
             paths = [frame.file for frame in found[0]]
-            return tuple(frame._replace(file=path) for frame, path in zip(chain, paths, strict=True)), tuple(found)
+            return tuple(frame._replace(file=path) for frame, path in zip(chain, paths, strict=True)), tuple(
+                found
+            )
         if len(chain) == 2:
             near = [whole for whole in near if len(whole) > 2 and _fits(chain[1], whole[-1])]
         spelled = tuple(frame._replace(file=self._paths.get(frame.file, frame.file)) for frame in chain)

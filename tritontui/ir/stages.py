@@ -81,4 +81,6 @@ def in_order(names: Iterable[str]) -> list[str]:
     """In the order of compilation. Unknown stages go after TTGIR, or last if they look like assembly."""
     order = {name: float(index) for index, name in enumerate(STAGES)}
     between = order["ttgir"] + 0.5
-    return sorted(names, key=lambda name: order.get(name, between if re.search("tt|ir$", name) else len(order)))
+    return sorted(
+        names, key=lambda name: order.get(name, between if re.search("tt|ir$", name) else len(order))
+    )

@@ -32,7 +32,10 @@ class Toolchain:
             return self._chosen
         if importlib.util.find_spec("triton") is None:
             for other in filter(None, map(shutil.which, ("python", "python3"))):
-                if subprocess.run([other, "-c", _HAS_TRITON], capture_output=True, check=False).returncode == 0:
+                if (
+                    subprocess.run([other, "-c", _HAS_TRITON], capture_output=True, check=False).returncode
+                    == 0
+                ):
                     return other
         # Even without Triton, the CUDA toolkit's programs may be there.
         return sys.executable

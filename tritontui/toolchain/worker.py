@@ -23,7 +23,10 @@ def find_tools(name: str) -> list[str]:
     if spec and spec.origin:
         folder = os.path.join(os.path.dirname(spec.origin), "backends", "nvidia", "bin")
         candidates += [os.path.join(folder, name), os.path.join(folder, f"{name}-blackwell")]
-    candidates += [shutil.which(name), os.path.join(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "bin", name)]
+    candidates += [
+        shutil.which(name),
+        os.path.join(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "bin", name),
+    ]
     tools = [path for path in dict.fromkeys(candidates) if path and os.access(path, os.X_OK)]
     if not tools:
         raise Refusal(f"{name} was not found: install Triton, or name a Python that has it with --python")

@@ -4,6 +4,7 @@ import os
 import tempfile
 import threading
 import weakref
+from collections.abc import Callable
 from typing import ClassVar
 
 # An open descriptor keeps a rotated or deleted log readable, but a big run has more files than we may open.
@@ -20,7 +21,7 @@ class ByteFile:
         self._descriptor: int | None = os.open(path, os.O_RDONLY)
         status = os.fstat(self._descriptor)
         self.identity = (status.st_dev, status.st_ino)
-        self._finalizer = weakref.finalize(self, os.close, self._descriptor)
+        self._finalizer: Callable[[], object] = weakref.finalize(self, os.close, self._descriptor)
         if len(self._kept) < _KEPT_OPEN:
             self._kept.add(self)
         else:

@@ -62,7 +62,9 @@ class LaunchSeries:
         return self.source.record_bytes(self.offsets[position], self.lengths[position])
 
     def load(self, position: int) -> Launch:
-        return read_launch(self.source.record(self.offsets[position], self.lengths[position]), self.source.rank)
+        return read_launch(
+            self.source.record(self.offsets[position], self.lengths[position]), self.source.rank
+        )
 
     def copies(self, other: "LaunchSeries") -> bool:
         """Whether these are `other`'s launches again: parsed from it, or the same file compressed."""

@@ -13,7 +13,7 @@ from tritontui.trace.container import CHUNK_BYTES, Chunk, Container
 from tritontui.trace.limits import MAX_RECORD_BYTES
 from tritontui.trace.spool import Spool
 
-_DECODE_ERRORS = (zlib_ng.error, zstandard.ZstdError)
+_DECODE_ERRORS: tuple[type[Exception], ...] = (zlib_ng.error, zstandard.ZstdError)  # type: ignore[assignment]
 
 
 class _Members(Container):
@@ -193,7 +193,11 @@ class Gzip(_Members):
         return zlib_ng.decompressobj(31)
 
     def _next_chunk_starts(self, after_break: bool) -> None:
-        if after_break or self._offset - self._checkpoints[-1].offset >= self._spacing or self._decoder is None:
+        if (
+            after_break
+            or self._offset - self._checkpoints[-1].offset >= self._spacing
+            or self._decoder is None
+        ):
             self._add_checkpoint(after_break)
 
     def _add_checkpoint(self, after_break: bool) -> None:
@@ -201,9 +205,13 @@ class Gzip(_Members):
         if (last.offset, last.position) == (self._offset, self.position):
             return
         decoder = self._decoder.copy() if self._decoder else None
-        self._checkpoints.append(_Checkpoint(self._offset, self.position, decoder, after_break or not decoder))
+        self._checkpoints.append(
+            _Checkpoint(self._offset, self.position, decoder, after_break or not decoder)
+        )
         if decoder and sum(not point.essential for point in self._checkpoints) > self._MAX_CHECKPOINTS:
-            self._checkpoints = [point for n, point in enumerate(self._checkpoints) if point.essential or n % 2]
+            self._checkpoints = [
+                point for n, point in enumerate(self._checkpoints) if point.essential or n % 2
+            ]
             self._spacing *= 2
 
     def _keep(self, data: bytes) -> None:
@@ -250,7 +258,7 @@ class _Replay:
         try:
             # Stopping at the record's end keeps clear of damage that follows it.
             text = decoder.decompress(data, wanted)
-        except zlib_ng.error:
+        except _DECODE_ERRORS:
             return False
         self._text += text
         self._position += len(data) - len(decoder.unused_data if decoder.eof else decoder.unconsumed_tail)
@@ -281,7 +289,9 @@ class Zstd(_Members):
     def _new_decoder(self) -> Any:
         # Decoders of one context share its state, so one that is in use keeps it to itself.
         busy = self._decoder is not None
-        return (zstandard.ZstdDecompressor(max_window_size=1 << 31) if busy else self._context).decompressobj()
+        return (
+            zstandard.ZstdDecompressor(max_window_size=1 << 31) if busy else self._context
+        ).decompressobj()
 
     def _next_chunk_starts(self, after_break: bool) -> None:
         pass

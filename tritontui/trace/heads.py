@@ -10,7 +10,7 @@ from msgspec import Raw, Struct
 from tritontui.trace import lenient_json
 from tritontui.trace.compilation import PLACEHOLDER, content_id, read_source, stage_of
 from tritontui.trace.lenient_json import as_dict, as_str
-from tritontui.trace.sketch import Sketch, frame_name, declared_parameters, target_name
+from tritontui.trace.sketch import Sketch, declared_parameters, frame_name, target_name
 
 _ENTRY_LINE = re.compile(rb"tt\.func public @(?:[^\\\"]++|\\[^n]){0,20000}")
 
@@ -77,7 +77,9 @@ def sketch_compilation(head: Head) -> tuple[str, Sketch]:
     code = source.function_text if source else ""
     code_id = content_id([code.encode("utf-8", "replace")])
     sketch = Sketch(
-        name=as_str(metadata.get("name")) or next((name.rpartition(".")[0] for name in files), "") or "unnamed",
+        name=as_str(metadata.get("name"))
+        or next((name.rpartition(".")[0] for name in files), "")
+        or "unnamed",
         target=target_name(metadata),
         stages=tuple(stages),
         metadata_json=metadata_json,
@@ -99,7 +101,9 @@ def _holds_text(raw: Raw) -> bool:
     start = bytes(memoryview(raw)[:7])
     if not start.startswith(b'"') or start == b'""':
         return False
-    return not (start.startswith((b'"<', b'"\\u003')) and PLACEHOLDER.fullmatch(lenient_json.loads(bytes(raw))))
+    return not (
+        start.startswith((b'"<', b'"\\u003')) and PLACEHOLDER.fullmatch(lenient_json.loads(bytes(raw)))
+    )
 
 
 def _entry_line(raw: Raw | None) -> str:

@@ -79,7 +79,11 @@ class SourceFinder:
             for entry in entries:
                 if entry.name.endswith(".py"):
                     found.setdefault(entry.name, []).append(entry.path)
-                elif entry.is_dir(follow_symlinks=False) and entry.name[0] != "." and entry.name not in _UNSEARCHED:
+                elif (
+                    entry.is_dir(follow_symlinks=False)
+                    and entry.name[0] != "."
+                    and entry.name not in _UNSEARCHED
+                ):
                     folders.append(entry.path)
         return found
 

@@ -16,7 +16,9 @@ from tritontui.trace.sketch import Sketch, target_name
 BINARIES = frozenset({"cubin", "hsaco", "so", "o", "spv", "zebin", "bin", "npubin", "mlirbc"})
 _HEAD_BYTES = 64 << 10
 _ENTRY_LINE = re.compile(r"tt\.func public @\"?([^\s(\"]+).*")
-_NAME = re.compile(r"\.entry\s+([\w$]+)|_kernel void @([\w$]+)|\.amdhsa_kernel (\S+)|^Function:\s*(\S+)", re.M)
+_NAME = re.compile(
+    r"\.entry\s+([\w$]+)|_kernel void @([\w$]+)|\.amdhsa_kernel (\S+)|^Function:\s*(\S+)", re.M
+)
 _TARGET = re.compile(r'\.target"? = "(\w+:\w+)"|\.target\s+sm_(\d+)|\.amdgcn_target "[^"]*(gfx\w+)')
 
 
@@ -73,7 +75,9 @@ class StageFiles:
         )
 
     def _text_files(self) -> dict[str, str]:
-        return {stage: path for stage, path in self.files.items() if stage != "json" and stage not in BINARIES}
+        return {
+            stage: path for stage, path in self.files.items() if stage != "json" and stage not in BINARIES
+        }
 
     def _metadata(self) -> dict[str, Any]:
         try:

@@ -1,0 +1,1 @@
+"""The Textual app. It draws results from the layers below and works nothing out itself."""

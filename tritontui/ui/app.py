@@ -1,0 +1,99 @@
+"""The app: the terminal, the palette, and the order in which keys are handled."""
+
+import os
+import signal
+import sys
+from typing import ClassVar
+
+from textual import events
+from textual.app import App
+from textual.command import Provider
+from textual.driver import Driver
+from textual.screen import Screen
+
+from tritontui.toolchain.client import Toolchain
+from tritontui.trace.index import TraceIndex
+from tritontui.ui import hand_off
+from tritontui.ui.commands import KeyCommands
+from tritontui.ui.driver import LeanDriver
+from tritontui.ui.options import AppOptions
+from tritontui.ui.screens.main import MainScreen
+from tritontui.ui.themes import THEMES, Palette
+
+
+class TritonTui(App[None], inherit_bindings=False):
+    CSS_PATH = "app.tcss"
+    TITLE = "tritontui"
+    COMMANDS: ClassVar[set[type[Provider]]] = {KeyCommands}  # type: ignore[assignment]
+    ALLOW_SELECT = False
+
+    def __init__(self, index: TraceIndex, options: AppOptions) -> None:
+        super().__init__()
+        self.toolchain = Toolchain(options.python)
+        self.main = MainScreen(index, options, self.toolchain)
+        for theme in THEMES:
+            self.register_theme(theme)
+        self._use_palette(dark=options.theme != "light")
+
+    def get_driver_class(self) -> type[Driver]:
+        return LeanDriver
+
+    def get_default_screen(self) -> Screen[None]:
+        return self.main
+
+    def _use_palette(self, dark: bool) -> None:
+        colors = None if os.environ.get("NO_COLOR") else self.console.color_system
+        self.palette = Palette(dark, colors)
+        self.theme = self.palette.theme_name
+
+    def action_switch_palette(self) -> None:
+        self._use_palette(not self.palette.dark)
+        self.action_redraw()
+
+    def action_redraw(self) -> None:
+        if isinstance(self._driver, LeanDriver):
+            self._driver.diff.forget()
+        self.screen.refresh(layout=True)
+
+    def on_resize(self) -> None:
+        self.action_redraw()
+
+    def on_unmount(self) -> None:
+        self.toolchain.stop()
+
+    def copy_to_clipboard(self, text: str) -> None:
+        self._clipboard = text
+        if self._driver and not self.is_headless:
+            hand_off.copy(text, self._driver.write)
+
+    async def on_event(self, event: events.Event) -> None:
+        main = self.main
+        if not isinstance(event, (events.Key, events.Paste)) or event.is_forwarded or self.screen is not main:
+            await super().on_event(event)
+            return
+        main.status.clear_message()
+        if isinstance(event, events.Paste):
+            main.status.press("paste", event.text.partition("\n")[0].rstrip("\r"))
+        elif main.status.asking:
+            main.status.press(event.key, event.character or "" if event.is_printable else "")
+        else:
+            if main.focused is not main.kernels and event.key not in ("J", "K"):
+                main.settle()
+            await super().on_event(event)
+        main.refresh_bars()
+
+
+def run_app(index: TraceIndex, options: AppOptions) -> int:
+    # A key needs the interpreter several times over, and waits this long for a busy worker each time.
+    sys.setswitchinterval(0.0005)
+    app = TritonTui(index, options)
+
+    def hung_up(*_: object) -> None:
+        # Nothing can be drawn any more, so there is nothing to restore.
+        app.toolchain.stop()
+        os._exit(128 + signal.SIGHUP)
+
+    signal.signal(signal.SIGHUP, hung_up)
+    signal.signal(signal.SIGTERM, lambda *_: app.call_later(app.exit, return_code=128 + signal.SIGTERM))
+    app.run()
+    return app.return_code or 0

@@ -1,0 +1,113 @@
+"""Every key, declared once. The bindings, hints, help, command palette and docs/keys.md are built from this."""
+
+from typing import NamedTuple
+
+from textual.binding import Binding, BindingType
+
+SCOPES = {
+    "main": "Everywhere",
+    "rows": "Moving, in any pane or list",
+    "code": "Code panes",
+    "kernels": "Kernel list",
+    "stack": "Stack",
+    "page": "Help and other pages",
+}
+_SHOWN_AS = {"pagedown": "pgdn", "pageup": "pgup", "escape": "esc"}
+
+
+class Key(NamedTuple):
+    scope: str
+    action: str
+    keys: str
+    """Separated by spaces."""
+    description: str
+
+    @property
+    def id(self) -> str:
+        return f"{self.scope}.{self.action}"
+
+    @property
+    def labels(self) -> list[str]:
+        return [_SHOWN_AS.get(key, key) for key in self.keys.split()]
+
+
+KEYS = (
+    Key("main", "next_pane", "tab", "Go to the next pane"),
+    Key("main", "previous_pane", "shift+tab", "Go to the previous pane"),
+    Key("main", "show_code", "1", "Show the code"),
+    Key("main", "show_overview", "2", "Show the kernel's overview"),
+    Key("main", "show_launches", "3", "Show the kernel's launches"),
+    Key("main", "next_kernel", "J", "Open the next kernel"),
+    Key("main", "previous_kernel", "K", "Open the previous kernel"),
+    Key("main", "sidebar", "b", "Go to the kernel list, or hide it"),
+    Key("main", "follow", "f", "Follow the trace as it grows, or stop"),
+    Key("main", "stay_on_newest", "F", "Follow and stay on the newest kernel and launch, or stop"),
+    Key("main", "skipped", "!", "List what was skipped, and why"),
+    Key("main", "theme", "t", "Switch between the dark and light themes"),
+    Key("main", "redraw", "ctrl+l", "Redraw the screen"),
+    Key("main", "help", "? f1", "List the keys"),
+    Key("main", "palette", "ctrl+p", "Search for a command"),
+    Key("main", "suspend", "ctrl+z", "Suspend to the shell"),
+    Key("main", "quit", "q ctrl+c", "Quit"),
+    Key("rows", "down", "j down", "Down a line"),
+    Key("rows", "up", "k up", "Up a line"),
+    Key("rows", "left", "h left", "Scroll left; in the kernel list, fold"),
+    Key("rows", "right", "l right", "Scroll right; in the kernel list, unfold"),
+    Key("rows", "line_start", "0", "Scroll all the way left"),
+    Key("rows", "half_page_down", "ctrl+d", "Down half a page"),
+    Key("rows", "half_page_up", "ctrl+u", "Up half a page"),
+    Key("rows", "page_down", "pagedown ctrl+f space", "Down a page"),
+    Key("rows", "page_up", "pageup ctrl+b", "Up a page"),
+    Key("rows", "first", "g home", "To the first line"),
+    Key("rows", "last", "G end", "To the last line"),
+    Key("code", "previous_stage", "[", "Step to the previous stage, carrying the cursor"),
+    Key("code", "next_stage", "]", "Step to the next stage, carrying the cursor"),
+    Key("code", "choose_stage", "s", "Choose the pane's stage"),
+    Key("code", "next", "n", "Next linked block, or next match while searching"),
+    Key("code", "previous", "N", "Previous linked block, or previous match while searching"),
+    Key("code", "next_block", "}", "Next linked block"),
+    Key("code", "previous_block", "{", "Previous linked block"),
+    Key("code", "search", "/", "Search with a regular expression"),
+    Key("code", "go_to_line", ":", "Go to a line"),
+    Key("code", "step_in", "i enter", "Step into the inlined function"),
+    Key("code", "step_out", "o", "Step out to its caller"),
+    Key("code", "back", "H ctrl+o backspace alt+left", "Back to before the last jump"),
+    Key("code", "forward", "L alt+right", "Forward again"),
+    Key("code", "add_pane", "+ =", "Add a pane"),
+    Key("code", "close_pane", "-", "Close the pane"),
+    Key("code", "widen", ">", "Make the pane wider"),
+    Key("code", "narrow", "<", "Make the pane narrower"),
+    Key("code", "zoom", "z", "Zoom the pane, or zoom out"),
+    Key("code", "wrap", "w", "Wrap long lines, or stop"),
+    Key("code", "raw", "R", "Show the raw text with its locations, or fold them"),
+    Key("code", "counts", "c", "Show how many instructions each Python line became"),
+    Key("code", "select", "v", "Start selecting lines"),
+    Key("code", "copy", "y", "Copy the selection or the line"),
+    Key("code", "copy_stage", "Y", "Copy the whole stage"),
+    Key("code", "save", "S", "Save the stage to a file"),
+    Key("code", "edit", "e", "Open the source in $EDITOR"),
+    Key("code", "cancel", "escape", "End the search, selection or zoom"),
+    Key("kernels", "open", "enter", "Go to the kernel's code"),
+    Key("kernels", "filter", "/", "Filter by name, label or hash as you type"),
+    Key("kernels", "sort", "s", "Change the order"),
+    Key("kernels", "group", "m", "Group by name, rank or torch.compile frame"),
+    Key("kernels", "rank", "#", "Show one rank only"),
+    Key("kernels", "cancel", "escape", "Clear the filter"),
+    Key("stack", "open", "enter", "Show the frame's source, or unfold library frames"),
+    Key("page", "close", "escape q ?", "Close the page"),
+)
+_BY_ID = {key.id: key for key in KEYS}
+
+
+def bindings(scope: str) -> list[BindingType]:
+    # Priority bindings run in the order typed, even when keys arrive in a burst over a slow link.
+    return [
+        Binding(",".join(key.keys.split()), key.action, key.description, show=False, priority=True, id=key.id)
+        for key in KEYS
+        if key.scope == scope
+    ]
+
+
+def key_for(*ids: str) -> str:
+    """How to write these keys in a hint or message."""
+    return " ".join(_BY_ID[key_id].labels[0] for key_id in ids)

@@ -1,0 +1,16 @@
+"""How the app starts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tritontui.trace.source_files import PathMap
+
+
+@dataclass(frozen=True)
+class AppOptions:
+    kernel: str | None = None
+    rank: int | None = None
+    panes: Sequence[str] | None = None
+    theme: str = "dark"
+    path_maps: Sequence[PathMap] = ()
+    python: str | None = None

@@ -1,0 +1,346 @@
+"""The main screen. It wires the list, the tabs and the bars together."""
+
+import os
+from functools import lru_cache
+from typing import ClassVar
+
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.containers import Horizontal, Vertical
+from textual.screen import Screen
+from textual.timer import Timer
+from textual.widget import Widget
+
+from tritontui.analysis.overview import overview
+from tritontui.toolchain.client import Toolchain
+from tritontui.trace.catalog import KernelEntry
+from tritontui.trace.index import TraceIndex
+from tritontui.trace.selection import matching
+from tritontui.trace.sketch import Sketch
+from tritontui.trace.source_files import SourceFinder
+from tritontui.trace.stack import StackFrame
+from tritontui.ui.chain_status import chain_status
+from tritontui.ui.index_feed import IndexFeed
+from tritontui.ui.keys import bindings
+from tritontui.ui.open_kernel import OpenKernel
+from tritontui.ui.options import AppOptions
+from tritontui.ui.screens.page import help_page, skipped_page
+from tritontui.ui.widgets.code_pane import CodePane
+from tritontui.ui.widgets.code_view import CodeView
+from tritontui.ui.widgets.kernel_list import KernelList
+from tritontui.ui.widgets.launch_view import LaunchView
+from tritontui.ui.widgets.row_view import RowView
+from tritontui.ui.widgets.stack_pane import StackPane
+from tritontui.ui.widgets.status_bar import StatusBar
+from tritontui.ui.widgets.text_view import TextView, section_rows
+from tritontui.ui.widgets.top_bar import TopBar, TraceState
+
+DEFAULT_PANES = ("python", "ttgir", "ptx")
+_WIDE = 120
+# While a key is held in the list, the kernels that it passes are not opened.
+_SETTLE_SECONDS = 0.06
+
+
+class MainScreen(Screen[None], inherit_bindings=False):
+    BINDINGS: ClassVar[list[BindingType]] = bindings("main")
+    AUTO_FOCUS = ""
+
+    def __init__(self, index: TraceIndex, options: AppOptions, toolchain: Toolchain) -> None:
+        super().__init__()
+        self.index = index
+        self.feed = IndexFeed(index)
+        self.status = StatusBar()
+        self.kernels = KernelList(self.status, options.rank, self._selection_moved, self._enter_kernel)
+        self.stack = StackPane(self._show_frame)
+        self.code = CodeView(options.panes or DEFAULT_PANES, self.status, toolchain, self._lay_out)
+        self.overview = TextView("overview")
+        self.launches = LaunchView(self._show_stack)
+        self._tabs: dict[str, Widget] = {
+            "code": self.code,
+            "overview": self.overview,
+            "launches": self.launches,
+        }
+        self.top_bar = TopBar(list(self._tabs), self.show_tab)
+        self._sidebar = Vertical(self.kernels, self.stack, id="sidebar")
+        self._sidebar_wanted = self._was_wide = True
+        self._awaited_kernel = options.kernel
+        self._finder = SourceFinder(options.path_maps)
+        self._open = lru_cache(maxsize=6)(self._open_uncached)
+        self._settling: Timer | None = None
+        self._stay_on_newest = False
+        self._seen: tuple[int, int] | None = None
+        """When following began: the last kernel's number, and how many launches there were."""
+
+    def compose(self) -> ComposeResult:
+        yield self.top_bar
+        yield Horizontal(self._sidebar, *self._tabs.values())
+        yield self.status
+
+    def on_mount(self) -> None:
+        self._sidebar_wanted = self._was_wide = self.app.size.width >= _WIDE
+        browsing = self._sidebar_wanted and not self._awaited_kernel and len(self.index.kernels) != 1
+        self._lay_out()
+        self.take_changes()
+        self.set_focus(self.kernels if browsing else self.code.active)
+        self.refresh_bars()
+        # The first screen is drawn before indexing goes on, since they would share one interpreter.
+        self.call_after_refresh(self.run_worker, self._run_feed, group="index", thread=True)
+
+    def _run_feed(self) -> None:
+        self.feed.run(lambda: self.app.call_from_thread(self.take_changes))
+
+    def on_unmount(self) -> None:
+        self.feed.stop()
+
+    def take_changes(self) -> None:
+        """Show what the index has gained."""
+        if not self.kernels.is_attached:
+            return
+        index, kernels = self.index, self.index.kernels
+        launches = sum(kernel.launch_count() for kernel in kernels)
+        newest = kernels[-1].number if kernels else -1
+        if self._seen:
+            self.kernels.unseen |= {kernel.hash for kernel in kernels if kernel.number > self._seen[0]}
+        if index.following and index.caught_up:
+            self._seen = (newest, self._seen[1] if self._seen else launches)
+        self.kernels.set_kernels(kernels)
+        if self._awaited_kernel and (found := matching(kernels, self._awaited_kernel)):
+            self._awaited_kernel = None
+            self.kernels.select(found[0])
+        elif self._stay_on_newest and kernels and self.kernels.selected is not kernels[-1]:
+            self.kernels.select(kernels[-1])
+        shown = self.code.kernel
+        if shown is None or self._settling or shown.entry is self.kernels.selected:
+            self.open_selected()
+        if self.code.kernel is None:
+            waiting = (
+                f"Waiting for {index.waiting_for[0]} to appear."
+                if index.waiting_for
+                else "Waiting for a kernel."
+            )
+            self.code.show_message(waiting if index.live else "There is no kernel to show.")
+        self.top_bar.state = TraceState(
+            name=os.path.basename(os.path.abspath(index.paths[0])) + (" ..." if len(index.paths) > 1 else ""),
+            kernels=len(kernels),
+            launches=launches,
+            skipped=len(index.skipped),
+            progress=None if index.caught_up else index.progress,
+            mode="on newest"
+            if self._stay_on_newest
+            else "following"
+            if index.following
+            else "reading" * index.live,
+            new_launches=launches - self._seen[1] if self._seen else 0,
+        )
+        self._fill_tab()
+        self.refresh_bars()
+
+    def _open_uncached(self, entry: KernelEntry, sketch: Sketch) -> OpenKernel:
+        return OpenKernel(entry, self._finder)
+
+    def _selection_moved(self) -> None:
+        if self._settling:
+            self._settling.stop()
+        self._settling = self.set_timer(_SETTLE_SECONDS, self._prepare_selected)
+
+    def _prepare_selected(self) -> None:
+        entry, wanted, timer = self.kernels.selected, self.code.wanted, self._settling
+
+        def prepare() -> None:
+            if entry:
+                self._open(entry, entry.sketch).prepare(wanted)
+            self.call_later(lambda: self.settle() if self._settling is timer else None)
+
+        self.run_worker(prepare, group="open", thread=True)
+
+    def settle(self) -> None:
+        """Open the kernel that the list's cursor has moved to, without waiting any longer."""
+        if self._settling:
+            self.open_selected()
+            self._fill_tab()
+            self.refresh_bars()
+
+    def open_selected(self) -> None:
+        if self._settling:
+            self._settling.stop()
+            self._settling = None
+        entry, shown = self.kernels.selected, self.code.kernel
+        if entry is None or (shown and shown.entry is entry and shown.sketch is entry.sketch):
+            return
+        kernel = self._open(entry, entry.sketch)
+        self.code.show_kernel(kernel)
+        self.overview.top = 0
+        self.kernels.unseen.discard(entry.hash)
+        self.kernels.repaint()
+        if "python" in self.code.wanted and kernel.links.stage_names and not kernel.sources.main():
+            self.status.say(kernel.why_no_source(), "warning")
+
+    def _fill_tab(self) -> None:
+        if kernel := self.code.kernel:
+            if self.top_bar.tab == "overview":
+                self.overview.show("Overview", section_rows(overview(kernel.entry, kernel.compilation))[1:])
+            elif self.top_bar.tab == "launches":
+                self.launches.show(kernel.entry, self.kernels.rank)
+        self._show_stack()
+
+    def _show_stack(self) -> None:
+        row = self.launches.selected if self.top_bar.tab == "launches" else None
+        if row:
+            self.stack.show(f"of launch {row.number}", row.launch.stack)
+        elif self.code.kernel:
+            self.stack.show("of the compile", self.code.kernel.compilation.stack)
+
+    def _show_frame(self, frame: StackFrame) -> None:
+        if self.code.kernel and self.code.show_stack_frame(frame):
+            self.show_tab("code")
+
+    def refresh_bars(self) -> None:
+        focused, kernel = self.focused, self.code.kernel
+        if isinstance(focused, CodePane) and kernel:
+            stages = [pane.listing.stage for pane in self.code.panes]
+            self.status.show(chain_status(kernel, focused.listing, focused.here, stages), self.code.hints())
+        elif isinstance(focused, RowView):
+            self.status.show(focused.status(), focused.hints())
+        self.top_bar.kernel = (kernel.entry.name, self.kernels.label(kernel.entry)) if kernel else ("", "")
+        self.top_bar.state = self.top_bar.state._replace(new_kernels=len(self.kernels.unseen))
+        self.top_bar.repaint()
+
+    def on_row_view_touched(self) -> None:
+        self.refresh_bars()
+
+    def on_resize(self, event: events.Resize) -> None:
+        wide = event.size.width >= _WIDE
+        if wide != self._was_wide:
+            self._sidebar_wanted = self._was_wide = wide
+        self._lay_out()
+        self.refresh_bars()
+
+    def _lay_out(self) -> None:
+        tab = self.top_bar.tab
+        self._sidebar.display = self._sidebar_wanted and not (tab == "code" and self.code.zoomed)
+        for name, widget in self._tabs.items():
+            widget.display = name == tab
+        if self.focused is not None and self.focused not in self._focus_order():
+            self._focus_tab()
+
+    def _focus_order(self) -> list[RowView]:
+        in_tab: dict[str, list[RowView]] = {
+            "code": list(self.code.panes),
+            "overview": [self.overview],
+            "launches": [self.launches.list, self.launches.details],
+        }
+        return [*([self.kernels, self.stack] if self._sidebar.display else []), *in_tab[self.top_bar.tab]]
+
+    def _focus_tab(self) -> None:
+        self._focus(
+            {"code": self.code.active, "overview": self.overview, "launches": self.launches.list}[
+                self.top_bar.tab
+            ]
+        )
+
+    def _focus(self, view: RowView) -> None:
+        if isinstance(view, CodePane):
+            self.code.focus_pane(view)
+        else:
+            self.set_focus(view, scroll_visible=False)
+
+    def _cycle(self, direction: int) -> None:
+        self.settle()
+        order = self._focus_order()
+        position = next((at for at, view in enumerate(order) if view is self.focused), 0)
+        self._focus(order[(position + direction) % len(order)])
+
+    def _enter_kernel(self) -> None:
+        self.settle()
+        self._sidebar_wanted = self._was_wide
+        self._focus_tab()
+        self._lay_out()
+
+    def show_tab(self, tab: str) -> None:
+        self.settle()
+        self.top_bar.tab = tab
+        if tab != "launches":
+            self.launches.stop_reading()
+        self._lay_out()
+        self._fill_tab()
+        self.refresh_bars()
+
+    def action_next_pane(self) -> None:
+        self._cycle(1)
+
+    def action_previous_pane(self) -> None:
+        self._cycle(-1)
+
+    def action_show_code(self) -> None:
+        self.show_tab("code")
+
+    def action_show_overview(self) -> None:
+        self.show_tab("overview")
+
+    def action_show_launches(self) -> None:
+        self.show_tab("launches")
+
+    def action_next_kernel(self) -> None:
+        self.kernels.step_kernel(1)
+
+    def action_previous_kernel(self) -> None:
+        self.kernels.step_kernel(-1)
+
+    def action_sidebar(self) -> None:
+        if self.focused is self.kernels:
+            self.settle()
+            self._sidebar_wanted = False
+            self._lay_out()
+        else:
+            self.focus_scope("kernels")
+
+    def focus_scope(self, scope: str) -> Widget:
+        """Bring up the part of the screen that a scope's keys act on, and return it."""
+        if scope == "code":
+            self.show_tab("code")
+            self._focus_tab()
+            return self.code
+        if scope in ("kernels", "stack"):
+            self._sidebar_wanted, self.code.zoomed = True, False
+            self._lay_out()
+            self.code.fit_panes()
+            self._focus(self.kernels if scope == "kernels" else self.stack)
+        return self if scope == "main" else self.focused or self
+
+    def _set_following(self, following: bool, stay_on_newest: bool) -> None:
+        self._stay_on_newest = self.launches.stay_on_newest = stay_on_newest
+        if not following:
+            self._seen = None
+        self.feed.set_following(following)
+        self.take_changes()
+
+    def action_follow(self) -> None:
+        self._set_following(not self.index.following, False)
+
+    def action_stay_on_newest(self) -> None:
+        self._set_following(True, not self._stay_on_newest)
+
+    def action_skipped(self) -> None:
+        self.app.push_screen(skipped_page(self.index.skipped))
+
+    def action_help(self) -> None:
+        scopes = {self.kernels: "kernels", self.stack: "stack", self.code.active: "code"}
+        self.app.push_screen(
+            help_page(next((s for view, s in scopes.items() if view is self.focused), "main"))
+        )
+
+    async def action_theme(self) -> None:
+        await self.app.run_action("switch_palette")
+
+    async def action_redraw(self) -> None:
+        await self.app.run_action("redraw")
+
+    def action_palette(self) -> None:
+        self.app.action_command_palette()
+
+    def action_suspend(self) -> None:
+        self.app.action_suspend_process()
+
+    def action_quit(self) -> None:
+        self.app.exit()

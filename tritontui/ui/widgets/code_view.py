@@ -1,0 +1,427 @@
+"""The Code tab: what its keys do."""
+
+import os
+import re
+import subprocess
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import ClassVar
+
+from textual.app import SuspendNotSupported
+from textual.binding import BindingType
+
+from tritontui.analysis.kernel_sources import SourceText
+from tritontui.analysis.wording import counted
+from tritontui.ir.links import Anchor
+from tritontui.ir.located import Frame
+from tritontui.ir.stages import PYTHON, title_of
+from tritontui.toolchain.client import Toolchain, ToolchainError
+from tritontui.toolchain.sass import make_sass
+from tritontui.trace.errors import os_reason
+from tritontui.trace.stack import StackFrame
+from tritontui.ui import hand_off
+from tritontui.ui.keys import bindings, key_for
+from tritontui.ui.listing import SourceListing
+from tritontui.ui.open_kernel import OpenKernel
+from tritontui.ui.widgets.code_pane import CodePane
+from tritontui.ui.widgets.linked_panes import LinkedPanes
+from tritontui.ui.widgets.row_view import Hints, RowView
+from tritontui.ui.widgets.status_bar import StatusBar
+
+
+class CodeView(LinkedPanes):
+    BINDINGS: ClassVar[list[BindingType]] = bindings("code")
+
+    def __init__(
+        self,
+        stages: Sequence[str],
+        status: StatusBar,
+        toolchain: Toolchain,
+        on_zoom: Callable[[], None],
+    ) -> None:
+        super().__init__(stages, id="code")
+        self._status = status
+        self._toolchain = toolchain
+        self._on_zoom = on_zoom
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return self.kernel is not None
+
+    @property
+    def _kernel(self) -> OpenKernel:
+        assert self.kernel is not None
+        return self.kernel
+
+    def hints(self) -> Hints:
+        pane = self.active
+        if pane.selection_start is not None:
+            return [(key_for("code.copy"), "copy"), (key_for("code.cancel"), "cancel")]
+        if pane.search:
+            return [(key_for("code.next", "code.previous"), "match"), (key_for("code.cancel"), "end search")]
+        return [
+            (key_for("main.next_pane"), "pane"),
+            (key_for("code.previous_stage", "code.next_stage"), "stage"),
+            (key_for("code.next"), "next link"),
+            (key_for("main.sidebar"), "kernels"),
+            (key_for("code.search"), "search"),
+            (key_for("code.zoom"), "zoom out" if self.zoomed else "zoom"),
+            (key_for("code.step_in", "code.step_out"), "step in, out"),
+            (key_for("code.back"), "back"),
+            (key_for("code.add_pane", "code.close_pane"), "panes"),
+            (key_for("code.wrap"), "wrap"),
+            (key_for("code.raw"), "raw"),
+            (key_for("code.counts"), "counts"),
+            (key_for("code.copy"), "copy"),
+        ]
+
+    def relink(self, keep: Sequence[CodePane] = ()) -> None:
+        kernel = self.kernel
+        if kernel and kernel.sass_state is None and "sass" not in kernel.links.stage_names:
+            for pane in self.panes:
+                if pane.listing.stage == "sass":
+                    kernel.sass_state = pane.listing.message = "No SASS was recorded. Making it..."
+            if kernel.sass_state:
+                self.run_worker(lambda: self._make_sass(kernel), group="toolchain", thread=True)
+        super().relink(keep)
+
+    def _make_sass(self, kernel: OpenKernel) -> None:
+        try:
+            made = make_sass(kernel.compilation, self._toolchain)
+        except ToolchainError as error:
+            kernel.sass_state = f"No SASS was recorded, and none could be made: {error}"
+        else:
+            kernel.sass_state = made.provenance
+            kernel.links.add_stage("sass", made.text)
+        self.call_later(self._show_sass, kernel)
+
+    def _show_sass(self, kernel: OpenKernel) -> None:
+        if kernel is self.kernel:
+            waiting = [pane for pane in self.panes if pane.listing.stage == "sass" and not pane.row_count]
+            for pane in waiting:
+                pane.show(kernel.listing("sass"))
+            self.relink(keep=[pane for pane in self.panes if pane not in waiting])
+            self.post_message(RowView.Touched())
+
+    def _step_stage(self, direction: int) -> None:
+        stages = self._kernel.stages
+        position = stages.index(self.active.listing.stage) + direction
+        if 0 <= position < len(stages):
+            self.remember()
+            self.set_stage(self.active, stages[position])
+        else:
+            self._status.say(
+                f"{self.active.listing.title} is the {'last' if direction > 0 else 'first'} stage"
+            )
+
+    def action_next_stage(self) -> None:
+        self._step_stage(1)
+
+    def action_previous_stage(self) -> None:
+        self._step_stage(-1)
+
+    def action_choose_stage(self) -> None:
+        kernel, pane, stages = self._kernel, self.active, self._kernel.stages
+
+        def chosen(position: int) -> None:
+            if kernel is self.kernel:
+                self.remember()
+                self.set_stage(pane, stages[position])
+
+        self._status.choose(
+            "Stage", [title_of(stage) for stage in stages], stages.index(pane.listing.stage), chosen
+        )
+
+    def _step_block(self, direction: int) -> None:
+        """From the leading pane, the others step; from any other, it steps alone."""
+        active = self.active
+        panes = (
+            [pane for pane in self.panes if pane is not active and not pane.file]
+            if active.leads
+            else [active]
+        )
+        if active.leads and not active.file:
+            panes.append(active)
+        moved = [pane for pane in panes if pane.step_block(direction)]
+        if not moved:
+            self._status.say(
+                "No other linked block" if any(pane.has_blocks for pane in panes) else "Nothing is linked"
+            )
+        elif active in moved and active.leads:
+            self.followed = active.here
+            self.relink(
+                keep=[
+                    pane
+                    for pane in self.panes
+                    if {pane.listing.stage, active.listing.stage} != {"ptx", "sass"}
+                ]
+            )
+
+    def action_next_block(self) -> None:
+        self._step_block(1)
+
+    def action_previous_block(self) -> None:
+        self._step_block(-1)
+
+    def _next(self, direction: int) -> None:
+        pane = self.active
+        if pane.search is None:
+            self._step_block(direction)
+        elif not self._go_to_match(pane, (pane.cursor + direction) % max(1, pane.row_count), direction):
+            self._status.say(f"No match for {pane.search.pattern}")
+
+    def action_next(self) -> None:
+        self._next(1)
+
+    def action_previous(self) -> None:
+        self._next(-1)
+
+    def _go_to_match(self, pane: CodePane, start: int, direction: int) -> bool:
+        row = pane.find(start, direction) if pane.row_count else None
+        if row is not None:
+            pane.move_to(row)
+            pane.reveal_match()
+        pane.repaint()
+        return row is not None
+
+    def action_search(self) -> None:
+        pane, start = self.active, self.active.cursor
+        self.remember()
+
+        def typed(text: str) -> str:
+            try:
+                # As in vim's smartcase: a capital letter makes the search exact.
+                pane.search = (
+                    re.compile(text, 0 if re.search(r"(?<!\\)[A-Z]", text) else re.I) if text else None
+                )
+            except (re.error, RecursionError, OverflowError) as error:
+                pane.search = None
+                return f"not a regular expression: {error}"
+            found = self._go_to_match(pane, min(start, max(0, pane.row_count - 1)), 1)
+            return "" if found or not text else "no match"
+
+        def done(text: str | None) -> None:
+            problem = typed(text) if text else ""
+            if problem or not text:
+                pane.search = None
+                self.undo_jump()
+            if problem:
+                self._status.say(f"{text}: {problem}", "warning")
+
+        self._status.ask(f"Search {pane.listing.title}", done, typed)
+
+    def action_go_to_line(self) -> None:
+        pane = self.active
+
+        def done(text: str | None) -> None:
+            if not text or not pane.row_count:
+                return
+            if not re.fullmatch(r"\s*[0-9]{1,9}\s*", text):
+                self._status.say(f"{text} is not a line number", "warning")
+                return
+            self.remember()
+            line, lines = int(text), pane.listing.line_numbers(raw=True)
+            pane.move_to(pane.row_of(line))
+            if line not in lines:
+                self._status.say(f"This pane has lines {lines[0]} to {lines[-1]}")
+            elif pane.line != line:
+                self._status.say(f"Line {line} is folded away; {key_for('code.raw')} shows it")
+
+        self._status.ask("Go to line", done)
+
+    def _step_frame(self, direction: int) -> None:
+        """Move the Python pane one frame along the chain: inwards is -1."""
+        links, pane, anchor = self._kernel.links, self.source_pane(), self.active.here
+        if anchor is None:
+            return
+        if anchor.stage == PYTHON and self.followed and self.followed.stage != PYTHON:
+            anchor = self.followed  # still following the op that was stepped into
+        chains = links.candidates(anchor)[:1] or links.chains_through(links.place(anchor))
+        here = (pane.file, pane.line)
+        neighbours: Counter[tuple[str, int]] = Counter()
+        for chain in chains:
+            position = (
+                next((at for at, frame in enumerate(chain) if frame[:2] == here), len(chain)) + direction
+            )
+            if 0 <= position < len(chain):
+                neighbours[chain[position][:2]] += 1
+        if not neighbours:
+            if direction > 0 and pane.listing is not self._kernel.listing(PYTHON) and self.travel(back=True):
+                return
+            self._status.say("Nothing is inlined here" if direction < 0 else "This is the kernel's own line")
+            return
+        # On the way out, the call that we came in by is still in sight in the other panes.
+        came_by = {frame[:2] for other in self.panes if other.here for frame in links.frames(other.here)}
+        file, line = max(
+            neighbours, key=lambda place: (direction > 0 and place in came_by, neighbours[place])
+        )
+        source = self._kernel.sources.holding(file, line)
+        self._show_source(source, Frame(file, line, None), None if anchor.stage == PYTHON else anchor)
+
+    def action_step_in(self) -> None:
+        self._step_frame(-1)
+
+    def action_step_out(self) -> None:
+        self._step_frame(1)
+
+    def show_stack_frame(self, frame: StackFrame) -> bool:
+        source = self._kernel.sources.for_stack_frame(frame)
+        shown = self._show_source(source, Frame(frame.file, frame.line or 1, None), None)
+        if shown:
+            self.focus_pane(self.source_pane())
+        return shown
+
+    def _show_source(self, source: SourceText | None, frame: Frame, anchor: Anchor | None) -> bool:
+        if source is None:
+            self._status.say(
+                f"{frame.file} is not here: use --path-map FROM=TO, or start in its project", "warning"
+            )
+            return False
+        self.remember()
+        pane = self.source_pane()
+        pane.show(self._kernel.source_listing(source))
+        pane.place(pane.row_of(frame.line))
+        self.followed = anchor or pane.here
+        self.relink(keep=self.panes if anchor else [pane])
+        if not pane.display:
+            self.focus_pane(pane)
+        return True
+
+    def action_back(self) -> None:
+        if not self.travel(back=True):
+            self._status.say("No earlier jump in this kernel")
+
+    def action_forward(self) -> None:
+        if not self.travel(back=False):
+            self._status.say("No later jump")
+
+    def action_add_pane(self) -> None:
+        stages, shown = self._kernel.stages, [pane.listing.stage for pane in self.panes]
+        later = stages[stages.index(shown[-1]) :]
+        stage = next((stage for stage in (*later, *reversed(stages)) if stage not in shown), shown[-1])
+        pane = self.open_slot(stage)
+        if pane is None:
+            self._status.say("Four panes is the most")
+            return
+        pane.show(self._kernel.listing(stage))
+        self.focus_pane(pane)
+        self.set_stage(pane, stage)
+        self._on_zoom()
+
+    def action_close_pane(self) -> None:
+        if len(self.panes) == 1:
+            self._status.say("This is the last pane")
+            return
+        self.close_slot(self.active)
+        self.relink(keep=self.panes)
+        self._on_zoom()
+
+    def action_widen(self) -> None:
+        self.resize_active(1)
+
+    def action_narrow(self) -> None:
+        self.resize_active(-1)
+
+    def action_zoom(self) -> None:
+        self.zoomed = not self.zoomed
+        self.fit_panes()
+        self._on_zoom()
+
+    def action_wrap(self) -> None:
+        self.active.wrap = not self.active.wrap
+        self.active.reveal()
+        self.active.repaint()
+
+    def action_raw(self) -> None:
+        raw = not self.active.raw
+        for pane in self.slots:
+            pane.set_raw(raw)
+        self.relink(keep=self.panes)
+
+    def action_counts(self) -> None:
+        self.show_counts = not self.show_counts
+        self.relink(keep=self.panes)
+
+    def action_select(self) -> None:
+        pane = self.active
+        pane.selection_start = pane.cursor if pane.selection_start is None and pane.row_count else None
+        pane.repaint()
+
+    def action_cancel(self) -> None:
+        pane = self.active
+        if pane.selection_start is not None or pane.search:
+            pane.selection_start = pane.search = None
+            pane.repaint()
+        elif self.zoomed:
+            self.action_zoom()
+
+    def action_copy(self) -> None:
+        pane = self.active
+        if pane.row_count:
+            self.app.copy_to_clipboard(pane.selected_text())
+            self._status.say(f"Copied {counted(len(pane.selected_rows), 'line')}", "good")
+            pane.selection_start = None
+            pane.repaint()
+
+    def action_copy_stage(self) -> None:
+        listing = self.active.listing
+        if self.active.row_count:
+            self.app.copy_to_clipboard(listing.whole_text())
+            lines = counted(len(listing.line_numbers(raw=True)), "line")
+            self._status.say(f"Copied all {lines} of {listing.title}", "good")
+
+    def action_save(self) -> None:
+        listing, entry = self.active.listing, self._kernel.entry
+
+        def done(path: str | None) -> None:
+            if not path:
+                return
+            try:
+                hand_off.save(listing.whole_text(), path)
+            except OSError as error:
+                self._status.say(f"Not saved: {path}: {os_reason(error)}", "error")
+            else:
+                self._status.say(f"Saved {path}", "good")
+
+        if self.active.row_count:
+            extension = "py" if listing.stage == PYTHON else listing.stage
+            self._status.ask("Save as", done, text=hand_off.file_name(entry.name, entry.hash[:8], extension))
+
+    def action_edit(self) -> None:
+        kernel, anchor, pane = self._kernel, self.active.here, self.source_pane()
+        frames = kernel.links.frames(anchor) if anchor else ()
+        file, line = (pane.file, pane.line or 1) if pane.file else frames[-1][:2] if frames else ("", 1)
+        on_disk = kernel.sources.on_disk(file) if file else None
+        try:
+            if on_disk and on_disk.local_path:
+                self._run_editor(on_disk.local_path, line)
+                if on_disk.warning:
+                    self._status.say(f"{on_disk.local_path}: {on_disk.warning}", "warning")
+            elif isinstance(pane.listing, SourceListing):
+                self._edit_copy(pane.listing, line)
+            else:
+                self._status.say(kernel.why_no_source(), "warning")
+        except OSError as error:
+            self._status.say(f"The editor did not start: {os_reason(error)}", "error")
+        except (ValueError, SuspendNotSupported) as error:
+            self._status.say(f"The editor did not start: {error}", "error")
+
+    def _edit_copy(self, listing: SourceListing, line: int) -> None:
+        # Kept afterwards: the user may have changed it, and some editors return before they have read it.
+        path = os.path.join(
+            tempfile.mkdtemp(prefix="tritontui-"), hand_off.file_name(self._kernel.entry.name, "py")
+        )
+        hand_off.save(listing.whole_text(), path)
+        self._run_editor(path, line - listing.source.first_line + 1)
+        self._status.say(f"{listing.subtitle} is not here, so that was the trace's copy: {path}", "warning")
+
+    def _run_editor(self, path: str, line: int) -> None:
+        command = hand_off.editor_command(path, line)
+        failure = None
+        with self.app.suspend():
+            try:
+                subprocess.run(command, check=False)
+            except OSError as error:
+                failure = error  # raised only once the app has the terminal again
+        if failure:
+            raise failure

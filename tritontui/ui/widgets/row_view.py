@@ -1,0 +1,244 @@
+"""A titled, scrolling list of rows with a cursor. Only the rows on screen are ever built."""
+
+import textwrap
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import ClassVar
+
+from textual import events
+from textual.binding import BindingType
+from textual.message import Message
+from textual.strip import Strip
+
+from tritontui.ui.keys import bindings
+from tritontui.ui.spans import Row, Span, Spans, draw, width_of, wrapped
+from tritontui.ui.widgets.painted import Painted
+
+Hints = list[tuple[str, str]]
+"""Keys and what they do, the most useful first."""
+
+_SIDEWAYS_STEP = 8
+_WHEEL_STEP = 3
+_TRACK, _THUMB = Span("│", "faint"), Span("┃", "dim")
+
+
+class RowView(Painted, can_focus=True):
+    BINDINGS: ClassVar[list[BindingType]] = bindings("rows")
+
+    class Touched(Message):
+        """The mouse or a worker changed something that the status line may show."""
+
+    def __init__(self, id: str | None = None, on_move: Callable[[], None] = lambda: None) -> None:
+        super().__init__(id)
+        self.cursor = 0
+        self.top = 0
+        self.left = 0
+        self.wrap = False
+        self.on_cursor_move = on_move
+        """Called at once when the user moves the cursor, so that the next key already sees the result."""
+        self._reveal_pending = False
+
+    @property
+    @abstractmethod
+    def row_count(self) -> int: ...
+
+    @abstractmethod
+    def row(self, index: int) -> Row: ...
+
+    @abstractmethod
+    def heading(self) -> Row: ...
+
+    def column_headings(self) -> list[Row]:
+        return []
+
+    def empty_message(self) -> str:
+        return ""
+
+    def scrollbar_marks(self, height: int) -> dict[int, Span]:
+        return {}
+
+    def status(self) -> Spans:
+        return ()
+
+    def hints(self) -> Hints:
+        return []
+
+    def activate(self) -> None:
+        """A double click."""
+
+    @property
+    def is_focused(self) -> bool:
+        # Unlike `has_focus`, this does not wait for an event to arrive.
+        return self.is_attached and self.screen.focused is self
+
+    @property
+    def page_height(self) -> int:
+        return max(1, self.size.height - 1 - len(self.column_headings()))
+
+    def cursor_parts(self, index: int) -> tuple[Span, str]:
+        """The marker and tint of a row in a plain list."""
+        if index != self.cursor:
+            return Span(" "), ""
+        return Span(">", "accent"), "cursor" if self.is_focused else "resting"
+
+    def _parts(self, index: int) -> list[Row]:
+        row = self.row(index)
+        room = self.size.width - width_of(row.gutter) - 1 if self.wrap else 0
+        if not self.wrap or width_of(row.body) <= room:
+            return [row]
+        first, *rest = wrapped(row.body, room)
+        margin = (Span(" " * width_of(row.gutter)),)
+        return [row._replace(body=first), *(Row(body, margin, row.tint) for body in rest)]
+
+    def _from_top(self) -> Iterator[tuple[int, Row]]:
+        rows = ((index, part) for index in range(self.top, self.row_count) for part in self._parts(index))
+        return islice(rows, self.page_height)
+
+    @property
+    def visible_rows(self) -> range:
+        if not self.wrap:
+            return range(self.top, min(self.row_count, self.top + self.page_height))
+        return range(self.top, max((index for index, _ in self._from_top()), default=self.top - 1) + 1)
+
+    def _top_for(self, index: int, above: int) -> int:
+        """The top that leaves about this many screen lines above a row."""
+        while index > 0 and (above := above - (len(self._parts(index - 1)) if self.wrap else 1)) >= 0:
+            index -= 1
+        return index
+
+    def scroll_rows_to(self, top: int) -> None:
+        self.top = max(0, min(top, self._top_for(self.row_count, self.page_height), self.row_count - 1))
+
+    def reveal(self, share_above: float = 0.5) -> None:
+        """If the cursor is out of sight, scroll by a good part of a page: any scroll repaints the whole pane."""
+        self._reveal_pending = not self.size.area
+        if not self._reveal_pending and self.cursor not in self.visible_rows:
+            self.scroll_rows_to(self._top_for(self.cursor, int(self.page_height * share_above)))
+
+    def move_to(self, index: int) -> None:
+        self.cursor = max(0, min(index, self.row_count - 1))
+        self.reveal()
+        self.on_cursor_move()
+        self.repaint()
+
+    def draw_lines(self, width: int, height: int) -> list[Strip]:
+        if self._reveal_pending:
+            self.reveal(1 / 3)
+        palette, left = self.palette, 0 if self.wrap else self.left
+        title = self.heading()._replace(tint="focus" if self.is_focused else "title")
+        lines = [draw(title, width, 0, _TRACK, palette)]
+        lines += [draw(row, width, left, _TRACK, palette) for row in self.column_headings()]
+        rows = [row for _, row in self._from_top()]
+        if not self.row_count:
+            message = textwrap.wrap(self.empty_message(), max(10, width - 3), break_on_hyphens=False)
+            rows, left = [Row(), *(Row((Span(f" {line}", "dim"),)) for line in message)], 0
+        bar = self._scrollbar()
+        for y in range(height - len(lines)):
+            lines.append(draw(rows[y] if y < len(rows) else Row(), width, left, bar.get(y, _TRACK), palette))
+        return lines
+
+    def _scrollbar(self) -> dict[int, Span]:
+        height, count, shown = self.page_height, self.row_count, self.visible_rows
+        if len(shown) >= count:
+            return {}
+        start = shown.start * height // count
+        thumb = dict.fromkeys(range(start, max(start + 1, shown.stop * height // count)), _THUMB)
+        return thumb | self.scrollbar_marks(height)
+
+    def on_resize(self) -> None:
+        self.scroll_rows_to(self.top)
+        self.reveal(1 / 3)
+        self.repaint()
+
+    def on_focus(self) -> None:
+        self.repaint()
+
+    def on_blur(self) -> None:
+        self.repaint()
+
+    def watch_has_focus(self, _has_focus: bool) -> None:
+        """No style sheet rule depends on focus, so Textual need not restyle anything."""
+
+    def action_down(self) -> None:
+        self.move_to(self.cursor + 1)
+
+    def action_up(self) -> None:
+        self.move_to(self.cursor - 1)
+
+    def _turn(self, pages: float) -> None:
+        distance = round(pages * len(self.visible_rows)) or (1 if pages > 0 else -1)
+        self.scroll_rows_to(self.top + distance)
+        self.move_to(self.cursor + distance)
+
+    def action_page_down(self) -> None:
+        self._turn(1)
+
+    def action_page_up(self) -> None:
+        self._turn(-1)
+
+    def action_half_page_down(self) -> None:
+        self._turn(0.5)
+
+    def action_half_page_up(self) -> None:
+        self._turn(-0.5)
+
+    def action_first(self) -> None:
+        self.move_to(0)
+
+    def action_last(self) -> None:
+        self.move_to(self.row_count - 1)
+
+    def scroll_sideways(self, distance: int) -> None:
+        widths = (width_of(row.gutter + row.body + row.right) for _, row in self._from_top())
+        furthest = max(self.left, max(widths, default=0) - self.size.width + 2)
+        self.left = max(0, min(self.left + distance, furthest))
+        self.repaint()
+
+    def action_left(self) -> None:
+        self.scroll_sideways(-_SIDEWAYS_STEP)
+
+    def action_right(self) -> None:
+        self.scroll_sideways(_SIDEWAYS_STEP)
+
+    def action_line_start(self) -> None:
+        self.scroll_sideways(-self.left)
+
+    def row_at(self, y: int) -> int | None:
+        y -= self.size.height - self.page_height
+        return next((index for index, _ in islice(self._from_top(), y, None)), None) if y >= 0 else None
+
+    def on_mouse_down(self, event: events.MouseDown) -> None:
+        self.screen.set_focus(self)
+        if event.x == self.size.width - 1 and event.y > 0:
+            share = (event.y - self.size.height + self.page_height + 0.5) / self.page_height
+            self.scroll_rows_to(int(share * self.row_count) - self.page_height // 2)
+            self.repaint()
+        elif (index := self.row_at(event.y)) is not None:
+            self.move_to(index)
+        self.post_message(self.Touched())
+
+    def on_click(self, event: events.Click) -> None:
+        if event.chain == 2 and event.x < self.size.width - 1 and self.row_at(event.y) is not None:
+            self.activate()
+            self.post_message(self.Touched())
+
+    def _wheel(self, event: events.MouseEvent, direction: int, sideways: bool) -> None:
+        event.stop()
+        if sideways:
+            self.scroll_sideways(direction * _SIDEWAYS_STEP)
+        else:
+            self.scroll_rows_to(self.top + direction * _WHEEL_STEP)
+            self.repaint()
+
+    def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
+        self._wheel(event, 1, event.shift)
+
+    def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
+        self._wheel(event, -1, event.shift)
+
+    def on_mouse_scroll_right(self, event: events.MouseScrollRight) -> None:
+        self._wheel(event, 1, sideways=True)
+
+    def on_mouse_scroll_left(self, event: events.MouseScrollLeft) -> None:
+        self._wheel(event, -1, sideways=True)

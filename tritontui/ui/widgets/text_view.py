@@ -1,0 +1,69 @@
+"""Rows of text that scroll, with no cursor."""
+
+from collections.abc import Iterable, Sequence
+
+from tritontui.analysis.overview import Section
+from tritontui.ui.keys import key_for
+from tritontui.ui.spans import Row, Span, Spans, padded, text_width
+from tritontui.ui.widgets.row_view import Hints, RowView
+
+_BAR_WIDTH = 30
+_WIDEST_LABEL = 34
+
+
+class TextView(RowView):
+    def __init__(self, id: str | None = None) -> None:
+        super().__init__(id)
+        self.wrap = True
+        self._title = Row()
+        self._rows: Sequence[Row] = ()
+        self._message = ""
+
+    def show(self, title: str, rows: Sequence[Row], message: str = "", note: str = "") -> None:
+        self._title = Row((Span(f" {title}", "strong"),), right=(Span(f"{note} ", "dim"),))
+        self._rows, self._message = rows, message
+        self.scroll_rows_to(self.top)
+        self.repaint()
+
+    @property
+    def row_count(self) -> int:
+        return len(self._rows)
+
+    def row(self, index: int) -> Row:
+        return self._rows[index]
+
+    def heading(self) -> Row:
+        return self._title
+
+    def empty_message(self) -> str:
+        return self._message
+
+    def hints(self) -> Hints:
+        return [(key_for("rows.down", "rows.up"), "scroll"), (key_for("main.show_code"), "code")]
+
+    def move_to(self, index: int) -> None:
+        self.scroll_rows_to(index)
+        self.repaint()
+
+    def scroll_rows_to(self, top: int) -> None:
+        super().scroll_rows_to(top)
+        self.cursor = self.top
+
+    def _turn(self, pages: float) -> None:
+        self.move_to(self.top + (round(pages * len(self.visible_rows)) or (1 if pages > 0 else -1)))
+
+    def row_at(self, y: int) -> int | None:
+        return None
+
+
+def section_rows(sections: Iterable[Section], label_role: str = "dim") -> list[Row]:
+    rows = []
+    for section in sections:
+        rows += [Row(), Row((Span(f" {section.title}", "accent"),))]
+        width = min(_WIDEST_LABEL, max((text_width(fact.label) for fact in section.facts), default=0))
+        for fact in section.facts:
+            body: Spans = (Span(fact.value),)
+            if fact.share is not None:
+                body = (Span(fact.value.rjust(9)), Span(" " + "■" * round(fact.share * _BAR_WIDTH), "op"))
+            rows.append(Row(body, (Span(f"   {padded(fact.label, width)}  ", label_role),)))
+    return rows
