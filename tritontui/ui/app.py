@@ -1,5 +1,6 @@
 """The app: the terminal, the palette, and the order in which keys are handled."""
 
+import gc
 import os
 import signal
 import sys
@@ -50,9 +51,14 @@ class TritonTui(App[None], inherit_bindings=False):
         self._use_palette(not self.palette.dark)
         self.action_redraw()
 
+    @property
+    def terminal(self) -> LeanDriver | None:
+        """None when there is no screen to paint on: in tests, or while suspended."""
+        return self._driver if isinstance(self._driver, LeanDriver) and self._driver.on_screen else None
+
     def action_redraw(self) -> None:
-        if isinstance(self._driver, LeanDriver):
-            self._driver.diff.forget()
+        if self.terminal:
+            self.terminal.diff.forget()
         self.screen.refresh(layout=True)
 
     def on_resize(self) -> None:
@@ -81,11 +87,16 @@ class TritonTui(App[None], inherit_bindings=False):
                 main.settle()
             await super().on_event(event)
         main.refresh_bars()
+        if self.terminal:
+            self.terminal.send_painted()
 
 
 def run_app(index: TraceIndex, options: AppOptions) -> int:
     # A key needs the interpreter several times over, and waits this long for a busy worker each time.
     sys.setswitchinterval(0.0005)
+    # A full collection would walk Textual's whole import graph in the middle of a key.
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 100)
     app = TritonTui(index, options)
 
     def hung_up(*_: object) -> None:

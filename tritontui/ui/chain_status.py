@@ -51,7 +51,9 @@ def _source_status(kernel: OpenKernel, anchor: Anchor, stages: list[str]) -> Spa
     elif compiled:
         spans.append(Span("  no code comes from this line", "dim"))
     callees = {
-        _frame_text(chain[position - 1]).partition(":")[0]
+        "this file"
+        if chain[position - 1].file == place[0]
+        else _frame_text(chain[position - 1]).partition(":")[0]
         for chain in set(links.chains_through(place))
         for position, frame in enumerate(chain)
         if position and frame[:2] == place

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import pairwise
 
 from tritontui.analysis.kernel_sources import SourceText
 from tritontui.ir.links import KernelLinks
@@ -33,6 +34,13 @@ class Listing:
     def whole_text(self) -> str:
         return ""
 
+    def defines_location(self, line: int) -> bool:
+        return False
+
+    def block_starts(self, lines: Sequence[int]) -> list[int]:
+        """The first of each run of linked lines."""
+        return [line for last, line in pairwise([-1, *lines]) if line != last + 1]
+
     def _tokens(self, line: int, text: str) -> list[Token]:
         return []
 
@@ -53,6 +61,7 @@ class StageListing(Listing):
         self.located = links.of(name).located
         if self.located.problem:
             self.warning = f"no links: {self.located.problem}"
+        self._previous_op = {line: last for last, line in pairwise([0, *sorted(self.located.chains)])}
         self._unfolded: list[int] = []
         after_blank = True
         for number, line in enumerate(self._lines, 1):
@@ -70,10 +79,19 @@ class StageListing(Listing):
     def whole_text(self) -> str:
         return self._links.text(self.stage)
 
+    def defines_location(self, line: int) -> bool:
+        return line in self.located.definitions
+
+    def block_starts(self, lines: Sequence[int]) -> list[int]:
+        # A comment, label or directive between two linked lines does not end a block.
+        previous = self._previous_op
+        return [line for last, line in pairwise([-1, *lines]) if previous[line] != last]
+
     def _tokens(self, line: int, text: str) -> list[Token]:
         if definition := self.located.definitions.get(line):
             start = text.find(definition[0])
-            return [Token(0, len(text), "comment"), Token(start, start + len(definition[0]), "attribute")]
+            end = start + len(definition[0])
+            return [Token(start, end, "attribute"), Token(end, len(text), "comment")]
         return self._stage.tokenize(text)
 
     def _note(self, line: int) -> Spans:

@@ -6,8 +6,9 @@ Over SSH that is most of the traffic, so this keeps a copy of the screen and wri
 
 import re
 from functools import lru_cache
+from typing import NamedTuple
 
-from rich.cells import get_character_cell_size
+from rich.cells import cell_len
 from rich.color import Color
 
 _MOVE = re.compile(r"\x1b\[(\d+);(\d+)H")
@@ -15,20 +16,29 @@ _SGR = re.compile(r"\x1b\[([\d;]*)m")
 _EXACT_256 = {
     "2;{};{};{}".format(*Color.from_ansi(index).get_truecolor()): f"5;{index}" for index in range(16, 256)
 }
+_ALWAYS_NARROW = "│┃▌■·…"
 _UNKNOWN = "\uffff"
-_SECOND_HALF = "\0"
 # Underline, reverse and strike-through show on a blank; the other attributes do not.
 _SHOWS_ON_BLANK = frozenset({"4", "7", "9"})
 
-_Pen = tuple[str, str, tuple[str, ...]]
+Pen = tuple[str, str, tuple[str, ...]]
 """Foreground, background and attributes, as SGR parameters."""
-_PLAIN: _Pen = ("39", "49", ())
-_Run = tuple[str, str, _Pen, bool]
-"""Text, its cells, its pen, and whether it is all blanks."""
+_PLAIN: Pen = ("39", "49", ())
+_PEN_IDS: dict[Pen, str] = {}
+
+
+class Cells(NamedTuple):
+    """A stretch of one line of the screen."""
+
+    runs: list[tuple[str, int, Pen, bool]]
+    """Each one's text, width, pen, and whether it is all blanks."""
+    characters: str
+    pens: str
+    """Like `characters`, one for each cell."""
 
 
 @lru_cache(maxsize=4096)
-def _with_codes(pen: _Pen, codes: str) -> _Pen:
+def _with_codes(pen: Pen, codes: str) -> Pen:
     foreground, background, attributes = pen
     for code in re.findall(r"[34]8;5;\d+|[34]8;2;\d+;\d+;\d+|\d+", codes or "0"):
         if ";" in code:
@@ -45,7 +55,7 @@ def _with_codes(pen: _Pen, codes: str) -> _Pen:
 
 
 @lru_cache(maxsize=4096)
-def _change(old: _Pen | None, new: _Pen) -> str:
+def _change(old: Pen | None, new: Pen) -> str:
     codes = []
     if old is None or not set(old[2]) <= set(new[2]):
         old, codes = _PLAIN, ["0"]
@@ -54,23 +64,50 @@ def _change(old: _Pen | None, new: _Pen) -> str:
     return f"\x1b[{';'.join(codes)}m" if codes else ""
 
 
-def _cells(text: str) -> str | None:
-    """One character for each cell, or None if the text cannot be laid out that simply."""
-    if text.isascii():
-        return text if text.isprintable() else None
-    sizes = [get_character_cell_size(character) for character in text]
-    if 0 in sizes:
-        return None
-    return "".join(c + _SECOND_HALF * (size - 1) for c, size in zip(text, sizes, strict=True))
+@lru_cache(maxsize=4096)
+def _pen_ids(pen: Pen) -> tuple[str, str | None]:
+    """A character for the pen, and one for a blank that it writes unless its attributes show on blanks."""
+    blank = ("", pen[1], ())
+    for each in (pen, blank):
+        _PEN_IDS.setdefault(each, chr(len(_PEN_IDS) % 0xD000))
+    return _PEN_IDS[pen], _PEN_IDS[blank] if _SHOWS_ON_BLANK.isdisjoint(pen[2]) else None
+
+
+def pen_of(styled: str) -> Pen:
+    """The pen that text with SGR sequences starts with."""
+    found = _SGR.match(styled)
+    return _with_codes(_PLAIN, found[1]) if found else _PLAIN
+
+
+def lay_out_cells(pieces: list[tuple[str, Pen]]) -> Cells:
+    runs, characters, pens = [], [], []
+    for text, pen in pieces:
+        width = len(text) if text.isascii() else cell_len(text)
+        ink, blank_ink = _pen_ids(pen)
+        blank = blank_ink is not None and not text.strip(" ")
+        runs.append((text, width, pen, blank))
+        # Wide and combining characters do not go one to a cell, so their whole run stands or falls together.
+        characters.append(text if width == len(text) else chr(0xF0000 + hash(text) % 0xFFF0) * width)
+        pens.append((blank_ink if blank and blank_ink else ink) * width)
+    return Cells(runs, "".join(characters), "".join(pens))
+
+
+@lru_cache(maxsize=1024)
+def _parse(line: str) -> Cells:
+    pen, pieces = _PLAIN, []
+    for index, part in enumerate(_SGR.split(line)):
+        if index % 2:
+            pen = _with_codes(pen, part)
+        elif part:
+            pieces.append((part, pen))
+    return lay_out_cells(pieces)
 
 
 class ScreenDiff:
     def __init__(self) -> None:
         self._rows: dict[int, tuple[str, str]] = {}
-        """The characters, and the pens as one character each."""
-        self._pen_ids: dict[_Pen, str] = {}
-        self._parse = lru_cache(maxsize=2048)(self._parse_uncached)
-        self._pen: _Pen | None = None
+        self._out: list[str] = []
+        self._pen: Pen | None = None
         self._cursor: tuple[int, int] | None = None
 
     def forget(self) -> None:
@@ -78,74 +115,53 @@ class ScreenDiff:
         self._rows.clear()
 
     def filter(self, data: str) -> str:
+        """What to send in place of something that Textual wrote."""
         parts = _MOVE.split(data)
         if parts[0] or len(parts) == 1:
             if "\x1b[?1049" in data or len(parts) > 1:
                 self.forget()
-            return data
-        self._pen = self._cursor = None
-        out: list[str] = []
+            return self.take() + data
         for index in range(1, len(parts), 3):
-            y, x = int(parts[index]), int(parts[index + 1]) - 1
+            y, x = int(parts[index]) - 1, int(parts[index + 1]) - 1
             for line in parts[index + 2].split("\n"):
-                if line:
-                    self._write(y, x, line, out)
+                self.put(y, x, _parse(line))
                 y, x = y + 1, 0
+        return self.take()
+
+    def take(self) -> str:
+        """What to send for all that was put since the last time."""
+        out, self._out, self._pen, self._cursor = self._out, [], None, None
         return "".join(out) + "\x1b[0m" if out else ""
 
-    def _parse_uncached(self, line: str) -> tuple[list[_Run], str, str] | None:
-        runs: list[_Run] = []
-        pen, pens = _PLAIN, []
-        for index, part in enumerate(_SGR.split(line)):
-            if index % 2:
-                pen = _with_codes(pen, part)
-            elif part:
-                if (cells := _cells(part)) is None:
-                    return None
-                blank = not part.strip(" ") and _SHOWS_ON_BLANK.isdisjoint(pen[2])
-                runs.append((part, cells, pen, blank))
-                seen = ("", pen[1], ()) if blank else pen
-                pens.append(self._pen_ids.setdefault(seen, chr(len(self._pen_ids) % 0xD000)) * len(cells))
-        return runs, "".join(run[1] for run in runs), "".join(pens)
-
-    def _write(self, y: int, x: int, line: str, out: list[str]) -> None:
-        parsed = self._parse(line)
-        if parsed is None:
-            out.append(f"\x1b[0m\x1b[{y};{x + 1}H{line}")
-            self._rows.pop(y, None)
-            self._pen = self._cursor = None
+    def put(self, y: int, x: int, cells: Cells) -> None:
+        runs, characters, pens = cells
+        end = x + len(characters)
+        old_characters, old_pens = self._rows.get(y, ("", ""))
+        if old_characters[x:end] == characters and old_pens[x:end] == pens:
             return
-        runs, cells, pens = parsed
-        end = x + len(cells)
-        old_cells, old_pens = (old.ljust(end, _UNKNOWN) for old in self._rows.get(y, ("", "")))
-        if old_cells[x:end] == cells and old_pens[x:end] == pens:
-            return
-        self._rows[y] = (old_cells[:x] + cells + old_cells[end:], old_pens[:x] + pens + old_pens[end:])
-        start = x
-        for text, run_cells, pen, blank in runs:
-            stop = start + len(run_cells)
-            same_pens = old_pens[start:stop] == pens[start - x : stop - x]
-            if not same_pens or old_cells[start:stop] != run_cells:
-                written = len(run_cells)
+        old_characters, old_pens = old_characters.ljust(end, _UNKNOWN), old_pens.ljust(end, _UNKNOWN)
+        characters = old_characters[:x] + characters + old_characters[end:]
+        pens = old_pens[:x] + pens + old_pens[end:]
+        self._rows[y] = (characters, pens)
+        for text, width, pen, blank in runs:
+            start, x = x, x + width
+            if old_pens[start:x] != pens[start:x] or old_characters[start:x] != characters[start:x]:
                 if blank:
                     # Padding mostly lands on older padding.
-                    kept_cells = written - len(old_cells[start:stop].rstrip(" "))
-                    kept_pens = written - len(old_pens[start:stop].rstrip(pens[start - x]))
-                    written -= min(kept_cells, kept_pens)
-                    text = text[:written]
-                self._emit(y, start, text, pen, blank, out)
-                # Terminals disagree on the width of some characters, so the next run is placed afresh.
-                self._cursor = (y, start + written) if text.isascii() else None
-            start = stop
+                    changed = old_characters[start:x].rstrip(" "), old_pens[start:x].rstrip(pens[start])
+                    text = text[: max(map(len, changed))]
+                self._emit(y, start, text, pen, blank)
 
-    def _emit(self, y: int, x: int, text: str, pen: _Pen, blank: bool, out: list[str]) -> None:
-        if self._cursor != (y, x):
-            forward = self._cursor is not None and self._cursor[0] == y and self._cursor[1] < x
-            out.append(f"\x1b[{x - self._cursor[1]}C" if forward and self._cursor else f"\x1b[{y};{x + 1}H")
-        current = self._pen
+    def _emit(self, y: int, x: int, text: str, pen: Pen, blank: bool) -> None:
+        cursor, current = self._cursor, self._pen
+        if cursor != (y, x):
+            ahead = x - cursor[1] if cursor and cursor[0] == y else 0
+            self._out.append(f"\x1b[{ahead}C" if ahead > 0 else f"\x1b[{y + 1};{x + 1}H")
         if blank and current and _SHOWS_ON_BLANK.isdisjoint(current[2]):
             pen = (current[0], pen[1], current[2])
         if pen != current:
-            out.append(_change(current, pen))
+            self._out.append(_change(current, pen))
             self._pen = pen
-        out.append(text)
+        self._out.append(text)
+        # Terminals disagree on the width of some characters, so what follows those is placed afresh.
+        self._cursor = (y, x + len(text)) if text.strip(_ALWAYS_NARROW).isascii() else None

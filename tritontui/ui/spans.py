@@ -1,17 +1,12 @@
 """Styled text as plain tuples. It never passes through markup, and is made printable on its way to the screen."""
 
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
-from itertools import pairwise
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from rich.cells import cell_len, set_cell_size
-from rich.segment import Segment
-from textual.strip import Strip
 
 from tritontui.ir.tokens import Token
 from tritontui.trace.printable import printable
-from tritontui.ui.themes import Palette
 
 
 class Span(NamedTuple):
@@ -33,7 +28,7 @@ class Row(NamedTuple):
 
 
 def text_width(text: str) -> int:
-    return cell_len(printable(text))
+    return len(text) if text.isascii() and text.isprintable() else cell_len(printable(text))
 
 
 def width_of(spans: Iterable[Span]) -> int:
@@ -47,20 +42,35 @@ def padded(text: str, width: int) -> str:
 
 
 def highlighted(text: str, tokens: Sequence[Token], marks: Sequence[Token] = ()) -> Spans:
-    """Cut a line of code at its tokens and marks, and expand its tabs."""
-    roles, marked = [""] * len(text), [""] * len(text)
-    for kinds, layer in ((roles, tokens), (marked, marks)):
-        for start, end, kind in layer:
-            kinds[start:end] = [kind] * len(kinds[start:end])
-    edges = {edge for token in (*tokens, *marks) for edge in token[:2] if 0 < edge < len(text)}
-    spans, column, has_tabs = [], 0, "\t" in text
-    for start, end in pairwise(sorted({0, len(text), *edges})):
-        piece = text[start:end]
-        if has_tabs:
-            piece = (" " * (column % 8) + piece).expandtabs()[column % 8 :]
-            column += len(piece)
-        spans.append(Span(piece, roles[start], marked[start]))
+    """Cut a line of code at its tokens, which are in order, and at its marks. Tabs are expanded."""
+    spans, reached = [], 0
+    for start, end, kind in tokens:
+        if start > reached:
+            spans.append(Span(text[reached:start]))
+        spans.append(Span(text[start:end], kind))
+        reached = end
+    spans.append(Span(text[reached:]))
+    for mark in marks:
+        spans = list(_marked(spans, mark))
+    if "\t" in text:
+        column = 0
+        for index, span in enumerate(spans):
+            spans[index] = span._replace(text=(" " * (column % 8) + span.text).expandtabs()[column % 8 :])
+            column += len(spans[index].text)
     return tuple(spans)
+
+
+def _marked(spans: list[Span], mark: Token) -> Iterator[Span]:
+    column = 0
+    for span in spans:
+        start, end = max(0, mark.start - column), max(0, mark.end - column)
+        column += len(span.text)
+        pieces = (
+            (span.text[:start], span.mark),
+            (span.text[start:end], mark.kind),
+            (span.text[end:], span.mark),
+        )
+        yield from (Span(text, span.role, kind) for text, kind in pieces if text)
 
 
 def wrapped(spans: Spans, width: int) -> list[Spans]:
@@ -78,25 +88,3 @@ def wrapped(spans: Spans, width: int) -> list[Spans]:
         rows[-1].append(span._replace(text=text))
         room -= cell_len(text)
     return [tuple(row) for row in rows]
-
-
-@lru_cache(maxsize=2048)
-def draw(row: Row, width: int, left: int, edge: Span | None, palette: Palette) -> Strip:
-    """`left` is how far the body is scrolled, and `edge` is one cell of scrollbar."""
-
-    def strip(spans: Spans, tint: str = row.tint) -> Strip:
-        return Strip(
-            [Segment(printable(text), palette.style(role, tint, mark)) for text, role, mark in spans if text]
-        )
-
-    gutter, body, right = strip(row.gutter), strip(row.body), strip(row.right)
-    end = strip((edge,), "") if edge else Strip([])
-    room = max(0, width - gutter.cell_length - right.cell_length - end.cell_length)
-    fill = palette.style("", row.tint)
-    if body.cell_length > left + room > left:
-        body = Strip.join([body.crop(left, left + room - 1), strip((Span("…", "faint"),))])
-    else:
-        body = body.crop(left, left + room)
-    return Strip.join([gutter, body.adjust_cell_length(room, fill), right, end]).adjust_cell_length(
-        width, fill
-    )

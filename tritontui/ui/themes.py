@@ -1,7 +1,13 @@
 """Colours by role, for dark and light terminals, and for those with 16 colours or none."""
 
+from functools import cache
+
+from rich.color import ColorSystem
+from rich.console import COLOR_SYSTEMS
 from rich.style import Style
 from textual.theme import Theme
+
+from tritontui.ui.screen_diff import Pen, pen_of
 
 # Text colours are from xterm's 256, so they look the same there and are short on the wire.
 # A role maps to its style in: dark, light, 16 colours, no colour.
@@ -11,7 +17,7 @@ _ROLES = {
     "dim": ("#949494", "#6c6c6c", "dim", "dim"),
     "faint": ("#585858", "#b2b2b2", "dim", "dim"),
     "accent": ("bold #5fafff", "bold #005fd7", "bold cyan", "bold"),
-    "link": ("bold #ffd75f", "bold #af5f00", "bold yellow", "bold"),
+    "link": ("#ffd75f", "#af5f00", "bold yellow", "bold"),
     "related": ("#af875f", "#af875f", "yellow", ""),
     "good": ("#87d787", "#008700", "green", ""),
     "warning": ("#ffaf5f", "#af5f00", "yellow", "bold"),
@@ -19,7 +25,7 @@ _ROLES = {
     "keyword": ("#d787d7", "#8700af", "magenta", ""),
     "op": ("#87afff", "#005faf", "cyan", ""),
     "type": ("#87afaf", "#005f5f", "green", ""),
-    "value": ("#d7d7af", "#5f5f00", "default", ""),
+    "value": ("#d0d0d0", "#262626", "default", ""),
     "string": ("#afd787", "#008700", "green", ""),
     "number": ("#d7af87", "#af5f00", "yellow", ""),
     "attribute": ("#5fd7d7", "#008787", "magenta", ""),
@@ -38,7 +44,6 @@ _TINTS = {
     "cursor": ("on #1d4466", "on #c4e0ff", "default not dim reverse", "not dim reverse"),
     "resting": ("on #3a3a3a", "on #dadada", "bold", "bold"),
     "exact": ("on #4a4020", "on #ffefb8", "bold", "bold"),
-    "related": ("on #262626", "on #faf7ec", "", ""),
     "selected": ("on #444444", "on #d0d0d0", "default not dim reverse", "not dim reverse"),
     "match": ("#080808 on #ffd75f", "#080808 on #ffd75f", "not reverse black on yellow", "bold underline"),
     "expression": ("bold underline", "bold underline", "bold underline", "bold underline"),
@@ -47,7 +52,6 @@ _TINTS = {
 _TINTS_256 = {
     "cursor": ("on #005f87", "on #afd7ff"),
     "exact": ("on #444444", "on #ffffaf"),
-    "related": ("on #262626", "on #eeeeee"),
 }
 
 THEMES = [
@@ -65,25 +69,31 @@ THEMES = [
 ]
 
 
+Look = tuple[str, str, str]
+"""A text role, on a line's tint, with an optional mark on top."""
+
+
 class Palette:
     def __init__(self, dark: bool, color_system: str | None) -> None:
         self.dark = dark
-        self._limited = color_system == "256"
+        self._system = COLOR_SYSTEMS.get(color_system or "standard")
         self._column = {None: 3, "standard": 2, "windows": 2}.get(color_system, 0 if dark else 1)
-        self._styles: dict[tuple[str, str, str], Style] = {}
+        self.style = cache(self._style)
+        self.pen = cache(self._pen)
 
     @property
     def theme_name(self) -> str:
         """The Textual theme for the few stock widgets."""
         return f"{'ansi' if self._column > 1 else 'tritontui'}-{'dark' if self.dark else 'light'}"
 
-    def style(self, role: str, tint: str = "", mark: str = "") -> Style:
-        """A text role on a line's tint, with an optional mark on top."""
-        key = (role, tint, mark)
-        if key not in self._styles:
-            layers = [self._tint(""), _ROLES[role][self._column], self._tint(tint), mark and self._tint(mark)]
-            self._styles[key] = Style.chain(*(Style.parse(layer or "none") for layer in layers))
-        return self._styles[key]
+    def _style(self, look: Look) -> Style:
+        role, tint, mark = look
+        layers = [self._tint(""), _ROLES[role][self._column], self._tint(tint), mark and self._tint(mark)]
+        return Style.chain(*(Style.parse(layer or "none") for layer in layers))
+
+    def _pen(self, look: Look) -> Pen:
+        return pen_of(self.style(look).render("x", color_system=self._system))
 
     def _tint(self, name: str) -> str:
-        return (_TINTS_256 if self._limited and name in _TINTS_256 else _TINTS)[name][self._column]
+        limited = self._system == ColorSystem.EIGHT_BIT and self._column < 2
+        return (_TINTS_256 if limited and name in _TINTS_256 else _TINTS)[name][self._column]

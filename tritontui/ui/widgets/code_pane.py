@@ -11,12 +11,23 @@ from tritontui.analysis.wording import short_name
 from tritontui.ir.links import Anchor, Linked
 from tritontui.ir.stages import PYTHON
 from tritontui.ir.tokens import Token
-from tritontui.ui.listing import Listing, SourceListing, StageListing
+from tritontui.ui.lines import Line
+from tritontui.ui.listing import Listing, SourceListing
 from tritontui.ui.spans import Row, Span, Spans, text_width, width_of
 from tritontui.ui.widgets.row_view import RowView
 
-_EXACT_MARK, _RELATED_MARK = Span("■", "link"), Span("·", "related")
+_EXACT_MARK, _RELATED_MARK = Row((Span("■", "link"),)), Row((Span("·", "related"),))
 _MOST_MATCHES_IN_A_LINE = 200
+_ROWS_KEPT = 1000
+# A line's marker, the role of its number, and its tint.
+_LOOKS = {
+    "": (" ", "faint", ""),
+    "exact": ("▌", "link", "exact"),
+    "alike": ("▌", "link", ""),  # in the pane being read, tints would flicker with every move
+    "related": ("·", "related", ""),
+    "selected": ("+", "strong", "selected"),
+    "definition": ("=", "attribute", ""),
+}
 
 
 class CodePane(RowView):
@@ -34,10 +45,12 @@ class CodePane(RowView):
         self.counts: tuple[str, dict[int, int]] | None = None
         self.expression: dict[int, Token] = {}
         self._lines: Sequence[int] = ()
+        self._linked = Linked()
         self._exact: set[int] = set()
         self._related: set[int] = set()
-        self._approximate = False
         self._blocks: list[int] = []
+        self._rows: dict[tuple[int, str], Row] = {}
+        self._rows_for: object = None
         self._dragged_from: int | None = None
 
     @property
@@ -54,7 +67,7 @@ class CodePane(RowView):
 
     @property
     def here(self) -> Anchor | None:
-        return None if self.line is None else Anchor(self.listing.stage, self.line, self.file)
+        return self.anchor_at(self.cursor)
 
     @property
     def has_blocks(self) -> bool:
@@ -64,13 +77,13 @@ class CodePane(RowView):
         if listing is not self.listing:
             self.listing, self._lines = listing, listing.line_numbers(self.raw)
             self.cursor = self.top = self.left = 0
-            self.selection_start = None
+            self.selection_start, self._rows = None, {}
             self.set_links(Linked())
 
     def set_raw(self, raw: bool) -> None:
         line, offset = self.line, self.cursor - self.top
         self.raw, self._lines = raw, self.listing.line_numbers(raw)
-        self.selection_start = None
+        self.selection_start, self._rows = None, {}
         self.cursor = self.row_of(line or 0)
         self.scroll_rows_to(self.cursor - offset)
         self.reveal()
@@ -83,45 +96,50 @@ class CodePane(RowView):
         return bool(self._lines) and self._lines[self.row_of(line)] == line
 
     def set_links(self, linked: Linked) -> None:
-        self._exact, self._related = (set(self._rows_of(lines)) for lines in (linked.exact, linked.related))
-        self._approximate = linked.approximate
-        rows = sorted(self._exact or self._related)
-        # A comment or label between two linked lines does not end a block.
-        self._blocks = [
-            row for row, last in zip(rows, [-9, *rows], strict=False) if not self._joins(last, row)
-        ]
-
-    def _rows_of(self, lines: Sequence[int]) -> list[int]:
-        shown, count = self._lines, len(self._lines)
-        return [row for line in lines if (row := bisect_left(shown, line)) < count and shown[row] == line]
-
-    def _joins(self, last: int, row: int) -> bool:
-        if row - last == 1 or last < 0 or row - last > 4 or not isinstance(self.listing, StageListing):
-            return row - last == 1
-        return not any(
-            self._lines[between] in self.listing.located.chains for between in range(last + 1, row)
-        )
+        if self.file:
+            linked = linked._replace(exact=[line for line in linked.exact if self.shows(line)])
+        if linked != self._linked:
+            self._linked, self._exact, self._related = linked, set(linked.exact), set(linked.related)
+            self._blocks = self.listing.block_starts(linked.exact or linked.related)
 
     def follow_links(self) -> None:
         """Put the cursor on a linked line, without scrolling if one is in sight."""
-        rows = self._exact or self._related
-        if rows:
-            in_sight = (row for row in self.visible_rows if row in rows) if self.size.area else iter(())
-            self.place(next(in_sight, self._blocks[0]))
+        if lines := self._exact or self._related:
+            in_sight = (row for row in self.visible_rows if self._lines[row] in lines)
+            self.place(next(in_sight, self.row_of(self._blocks[0])))
 
     def place(self, row: int) -> None:
         """Move the cursor without making the other panes follow."""
         self.cursor = row
         self.reveal(1 / 3)
 
+    def rehearse(self, linked: Linked, cursor: int | None) -> None:
+        """If showing these links would scroll, draw that page unseen, so that it is in the caches."""
+        saved = (self._linked, self._exact, self._related, self._blocks, self.cursor, self.top)
+        self.set_links(linked)
+        if cursor is None:
+            self.follow_links()
+        else:
+            self.cursor = cursor
+            self.reveal()
+        if self.top != saved[-1]:
+            for line in self.draw_columns(*self.size)[0]:
+                line.prepare()
+        self._linked, self._exact, self._related, self._blocks, self.cursor, self.top = saved
+
+    def anchor_at(self, row: int) -> Anchor | None:
+        return (
+            Anchor(self.listing.stage, self._lines[row], self.file) if 0 <= row < len(self._lines) else None
+        )
+
     def step_block(self, direction: int) -> bool:
         """Go to the next or previous block, round the ends. False if there is no other."""
         if not self._blocks:
             return False
-        current = bisect_right(self._blocks, self.cursor) - 1
-        if direction < 0 and self.cursor not in (self._exact or self._related):
+        current = bisect_right(self._blocks, self.line or 0) - 1
+        if direction < 0 and self.line not in (self._exact or self._related):
             current += 1
-        target = self._blocks[(current + direction) % len(self._blocks)]
+        target = self.row_of(self._blocks[(current + direction) % len(self._blocks)])
         moved = target != self.cursor
         self.place(target)
         self.repaint()
@@ -159,27 +177,42 @@ class CodePane(RowView):
     def selected_text(self) -> str:
         return "\n".join(self.listing.text(self._lines[row], self.raw) for row in self.selected_rows)
 
+    def draw_columns(self, width: int, height: int) -> list[list[Line]]:
+        settings = (self.listing, self.raw, self.search, self.counts)
+        if settings != self._rows_for or len(self._rows) > _ROWS_KEPT:
+            self._rows, self._rows_for = {}, settings
+        return super().draw_columns(width, height)
+
     def row(self, index: int) -> Row:
         line = self._lines[index]
-        marker, role, tint = " ", "faint", ""
-        if index in self._exact:
-            marker, role, tint = "▌", "link", "exact"
-        elif index in self._related:
-            marker, role = "·", "related"
-        elif self.raw and isinstance(self.listing, StageListing) and line in self.listing.located.definitions:
-            marker, role = "=", "attribute"
+        state = "exact" if line in self._exact else "related" if line in self._related else ""
+        if self.leads and state == "exact":
+            state = "alike"
         if self.selection_start is not None and index in self.selected_rows:
-            marker, tint = "+", "selected"
+            state = "selected"
         if index == self.cursor:
-            if self.is_focused:
-                marker, role, tint = ">", "strong", "cursor"
-            elif tint or self.leads or marker == "·":
-                marker, tint = ">", tint or ("resting" if self.leads else "")
-        gutter = (Span(f"{marker}{line:>{len(str(self._lines[-1]))}} ", role),)
+            return self._cursor_row(line, state)
+        if line in self.expression:
+            return self._build_row(line, *_LOOKS[state])
+        if (row := self._rows.get((line, state))) is None:
+            defines = self.raw and not state and self.listing.defines_location(line)
+            row = self._rows[line, state] = self._build_row(line, *_LOOKS["definition" if defines else state])
+        return row
+
+    def _cursor_row(self, line: int, state: str) -> Row:
+        marker, role, tint = _LOOKS[state]
+        if self.is_focused:
+            return self._build_row(line, ">", "strong", "cursor")
+        if self.leads:
+            return self._build_row(line, ">", role, tint or "resting")
+        return self._build_row(line, ">" if state else marker, role, tint)
+
+    def _build_row(self, line: int, marker: str, role: str, tint: str) -> Row:
+        gutter = (Span(f"{marker}{line:>{len(str(self._lines[-1]))}} ", role), *self._count(line))
         marks = self._matches(line)
         if line in self.expression:
             marks = (self.expression[line], *marks)
-        return Row(self.listing.spans(line, self.raw, marks), gutter + self._count(line), tint)
+        return Row(self.listing.spans(line, self.raw, marks), gutter, tint)
 
     def _count(self, line: int) -> Spans:
         if self.counts is None:
@@ -202,21 +235,30 @@ class CodePane(RowView):
 
     def _link_summary(self) -> str:
         if self.file or not self._lines:
-            return "≈" if self._approximate else ""
+            return "≈" if self._linked.approximate else ""
         if not self._blocks:
             return "" if self.leads else "nothing linked"
         text = f"{len(self._exact):,} linked" if self._exact else f"{len(self._related):,} related"
         if len(self._blocks) > 1:
-            text += f", block {max(1, bisect_right(self._blocks, self.cursor))}/{len(self._blocks)}"
-        return f"≈ {text}" if self._approximate else text
+            text += f", block {max(1, bisect_right(self._blocks, self.line or 0))}/{len(self._blocks)}"
+        return f"≈ {text}" if self._linked.approximate else text
 
     def empty_message(self) -> str:
         return self.listing.message
 
-    def scrollbar_marks(self, height: int) -> dict[int, Span]:
-        count = self.row_count
-        marks = dict.fromkeys((row * height // count for row in self._related), _RELATED_MARK)
-        return marks | dict.fromkeys((row * height // count for row in self._exact), _EXACT_MARK)
+    def scrollbar_marks(self, height: int) -> dict[int, Row]:
+        count, marks = self.row_count, {}
+        for lines, mark in ((self._linked.related, _RELATED_MARK), (self._linked.exact, _EXACT_MARK)):
+            position = 0
+            # One search for each cell of the bar, however many lines are linked.
+            while position < len(lines):
+                y = self.row_of(lines[position]) * height // count
+                marks[y] = mark
+                below = -(-(y + 1) * count // height)
+                position = (
+                    bisect_left(lines, self._lines[below], position + 1) if below < count else len(lines)
+                )
+        return marks
 
     def on_mouse_down(self, event: events.MouseDown) -> None:
         self.selection_start = None

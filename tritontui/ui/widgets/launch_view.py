@@ -40,7 +40,7 @@ class LaunchList(RowView):
             self.failure = str(error)
             return None
 
-    def _columns(self) -> list[tuple[str, int]]:
+    def _table_columns(self) -> list[tuple[str, int]]:
         if self.table is None:
             return []
         # With nothing that varies, the grid keeps the table from being bare.
@@ -69,7 +69,7 @@ class LaunchList(RowView):
     def column_headings(self) -> list[Row]:
         if not self.rows_shown:
             return []
-        names = tuple(Span(padded(name, width + 2), "accent") for name, width in self._columns())
+        names = tuple(Span(padded(name, width + 2), "accent") for name, width in self._table_columns())
         return [Row(names, (Span(" " + self._numbers("first", "count"), "accent"),))]
 
     def row(self, index: int) -> Row:
@@ -79,7 +79,8 @@ class LaunchList(RowView):
             return Row((Span(self.failure, "warning"),), (marker,), tint)
         role = "dim" if row.launch.benchmark else ""
         cells = tuple(
-            Span(padded(row.fields.get(name, "-"), width) + "  ", role) for name, width in self._columns()
+            Span(padded(row.fields.get(name, "-"), width) + "  ", role)
+            for name, width in self._table_columns()
         )
         return Row(cells, (marker, Span(self._numbers(str(row.number), f"×{row.repeats:,}"), "number")), tint)
 

@@ -1,5 +1,6 @@
 """Keeps the panes on one line's links, and remembers the way back from each jump."""
 
+import asyncio
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from tritontui.ui.widgets.code_pane import CodePane
 from tritontui.ui.widgets.pane_group import PaneGroup
 
 _MOST_JUMPS = 100
+_REHEARSAL_DELAY = 0.003
 
 
 class _Place(NamedTuple):
@@ -29,6 +31,7 @@ class LinkedPanes(PaneGroup):
         self.followed: Anchor | None = None
         """The line whose links are shown. Moving a cursor sets it; changing pane or stage does not."""
         self.show_counts = False
+        self._rehearsal: asyncio.TimerHandle | None = None
         self._back: list[_Place] = []
         self._forward: list[_Place] = []
 
@@ -68,8 +71,22 @@ class LinkedPanes(PaneGroup):
         self.panes[0].repaint()
 
     def lead_from(self, pane: CodePane) -> None:
-        self.followed = pane.here or self.followed
+        before, self.followed = self.followed, pane.here or self.followed
         self.relink(keep=[pane])
+        direction = -1 if before and before.line > (pane.line or 0) else 1
+        if self._rehearsal:
+            self._rehearsal.cancel()
+        self._rehearsal = asyncio.get_running_loop().call_later(
+            _REHEARSAL_DELAY, self._rehearse, pane, direction
+        )
+
+    def _rehearse(self, leader: CodePane, direction: int) -> None:
+        """Between keys, get ready for one more step the same way: new pages are what make a key slow."""
+        row = leader.cursor + direction
+        if anchor := leader.anchor_at(row):
+            for pane in self.panes:
+                if pane.display and pane.is_attached and pane.size.area:
+                    pane.rehearse(self._linked(anchor, pane), row if pane is leader else None)
 
     def relink(self, keep: Sequence[CodePane] = ()) -> None:
         """Show the anchor's links everywhere. The cursors of the panes in `keep` stay where they are."""

@@ -3,15 +3,20 @@
 from abc import abstractmethod
 from typing import Protocol, cast
 
-from textual.geometry import Region
+from textual.geometry import Region, Size
 from textual.strip import Strip
 from textual.widget import Widget
 
+from tritontui.ui.driver import LeanDriver
+from tritontui.ui.lines import Line
 from tritontui.ui.themes import Palette
 
 
-class _HasPalette(Protocol):
+class _Host(Protocol):
     palette: Palette
+
+    @property
+    def terminal(self) -> LeanDriver | None: ...
 
 
 class Painted(Widget):
@@ -21,34 +26,49 @@ class Painted(Widget):
 
     def __init__(self, id: str | None = None) -> None:
         super().__init__(id=id)
-        self._strips: list[Strip] = []
+        self._columns: list[list[Line]] = []
         self._drawn_for: object = None
 
     @property
     def palette(self) -> Palette:
-        return cast(_HasPalette, self.app).palette
+        return cast(_Host, self.app).palette
+
+    @property
+    def size(self) -> Size:
+        # There is no border or padding, and Textual's own answer takes a search of the screen.
+        return self.outer_size
 
     @abstractmethod
-    def draw_lines(self, width: int, height: int) -> list[Strip]: ...
+    def draw_columns(self, width: int, height: int) -> list[list[Line]]:
+        """Side by side, each of one width and the full height."""
 
     def repaint(self) -> None:
-        if not self.is_mounted or not self.size.area:
+        region = self.region if self.is_mounted else Region()
+        if not region.area or self._drawn_for != (region.size, self.palette):
             self._drawn_for = None
+            self.refresh()
             return
-        before = self._strips
+        before = self._columns
         self._draw()
-        changed = [y for y, strip in enumerate(self._strips) if y >= len(before) or strip is not before[y]]
-        if changed:
-            self.refresh(*(Region(0, y, self.size.width, 1) for y in changed))
+        # Textual's compositor would take twice as long as all the rest of a key.
+        terminal = cast(_Host, self.app).terminal if self.screen.is_active else None
+        x = region.x
+        for old_lines, lines in zip(before, self._columns, strict=True):
+            for y, line in enumerate(lines):
+                if line is old_lines[y]:
+                    continue
+                if terminal:
+                    terminal.paint(region.y + y, x, line.cells)
+                else:
+                    self.refresh(Region(0, y, region.width, 1))
+            x += lines[0].width
 
     def _draw(self) -> None:
         self._drawn_for = (self.size, self.palette)
-        self._strips = self.draw_lines(*self.size)
+        self._columns = self.draw_columns(*self.size)
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        # There is no border or padding, so Textual's own per-line styling would be wasted work.
         if self._drawn_for != (self.size, self.palette):
             self._draw()
-        lines = self._strips[crop.y : crop.bottom]
-        lines += [Strip.blank(self.size.width)] * (crop.height - len(lines))
-        return [strip.crop(crop.x, crop.right) for strip in lines]
+        rows = list(zip(*self._columns, strict=True))[crop.y : crop.bottom]
+        return [Strip.join([line.strip for line in row]).crop(crop.x, crop.right) for row in rows]

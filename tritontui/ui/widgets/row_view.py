@@ -9,10 +9,11 @@ from typing import ClassVar
 from textual import events
 from textual.binding import BindingType
 from textual.message import Message
-from textual.strip import Strip
+from textual.screen import Screen
 
 from tritontui.ui.keys import bindings
-from tritontui.ui.spans import Row, Span, Spans, draw, width_of, wrapped
+from tritontui.ui.lines import Line, draw
+from tritontui.ui.spans import Row, Span, Spans, width_of, wrapped
 from tritontui.ui.widgets.painted import Painted
 
 Hints = list[tuple[str, str]]
@@ -20,7 +21,7 @@ Hints = list[tuple[str, str]]
 
 _SIDEWAYS_STEP = 8
 _WHEEL_STEP = 3
-_TRACK, _THUMB = Span("│", "faint"), Span("┃", "dim")
+_TRACK, _THUMB = Row((Span("│", "faint"),)), Row((Span("┃", "dim"),))
 
 
 class RowView(Painted, can_focus=True):
@@ -38,6 +39,10 @@ class RowView(Painted, can_focus=True):
         self.on_cursor_move = on_move
         """Called at once when the user moves the cursor, so that the next key already sees the result."""
         self._reveal_pending = False
+        self._screen: Screen[object] | None = None
+
+    def on_mount(self) -> None:
+        self._screen = self.screen
 
     @property
     @abstractmethod
@@ -55,7 +60,7 @@ class RowView(Painted, can_focus=True):
     def empty_message(self) -> str:
         return ""
 
-    def scrollbar_marks(self, height: int) -> dict[int, Span]:
+    def scrollbar_marks(self, height: int) -> dict[int, Row]:
         return {}
 
     def status(self) -> Spans:
@@ -70,7 +75,7 @@ class RowView(Painted, can_focus=True):
     @property
     def is_focused(self) -> bool:
         # Unlike `has_focus`, this does not wait for an event to arrive.
-        return self.is_attached and self.screen.focused is self
+        return self._screen is not None and self._screen.focused is self
 
     @property
     def page_height(self) -> int:
@@ -84,14 +89,16 @@ class RowView(Painted, can_focus=True):
 
     def _parts(self, index: int) -> list[Row]:
         row = self.row(index)
-        room = self.size.width - width_of(row.gutter) - 1 if self.wrap else 0
-        if not self.wrap or width_of(row.body) <= room:
+        room = self.size.width - width_of(row.gutter) - 1
+        if width_of(row.body) <= room:
             return [row]
         first, *rest = wrapped(row.body, room)
         margin = (Span(" " * width_of(row.gutter)),)
         return [row._replace(body=first), *(Row(body, margin, row.tint) for body in rest)]
 
     def _from_top(self) -> Iterator[tuple[int, Row]]:
+        if not self.wrap:
+            return ((index, self.row(index)) for index in self.visible_rows)
         rows = ((index, part) for index in range(self.top, self.row_count) for part in self._parts(index))
         return islice(rows, self.page_height)
 
@@ -122,23 +129,26 @@ class RowView(Painted, can_focus=True):
         self.on_cursor_move()
         self.repaint()
 
-    def draw_lines(self, width: int, height: int) -> list[Strip]:
+    def draw_columns(self, width: int, height: int) -> list[list[Line]]:
         if self._reveal_pending:
             self.reveal(1 / 3)
-        palette, left = self.palette, 0 if self.wrap else self.left
-        title = self.heading()._replace(tint="focus" if self.is_focused else "title")
-        lines = [draw(title, width, 0, _TRACK, palette)]
-        lines += [draw(row, width, left, _TRACK, palette) for row in self.column_headings()]
-        rows = [row for _, row in self._from_top()]
-        if not self.row_count:
-            message = textwrap.wrap(self.empty_message(), max(10, width - 3), break_on_hyphens=False)
-            rows, left = [Row(), *(Row((Span(f" {line}", "dim"),)) for line in message)], 0
-        bar = self._scrollbar()
-        for y in range(height - len(lines)):
-            lines.append(draw(rows[y] if y < len(rows) else Row(), width, left, bar.get(y, _TRACK), palette))
-        return lines
+        palette, left, width = self.palette, 0 if self.wrap else self.left, max(0, width - 1)
+        lines = [
+            draw(self.heading()._replace(tint="focus" if self.is_focused else "title"), width, 0, palette)
+        ]
+        lines += [draw(row, width, left, palette) for row in self.column_headings()]
+        edge = [draw(_TRACK, 1, 0, palette)] * height
+        for y, cell in self._scrollbar().items():
+            edge[min(height - 1, len(lines) + y)] = draw(cell, 1, 0, palette)
+        if self.row_count:
+            lines += [draw(row, width, left, palette) for _, row in self._from_top()]
+        else:
+            message = ["", *textwrap.wrap(self.empty_message(), max(10, width - 2), break_on_hyphens=False)]
+            lines += [draw(Row((Span(f" {line}", "dim"),)), width, 0, palette) for line in message]
+        lines += [draw(Row(), width, 0, palette)] * (height - len(lines))
+        return [lines[:height], edge]
 
-    def _scrollbar(self) -> dict[int, Span]:
+    def _scrollbar(self) -> dict[int, Row]:
         height, count, shown = self.page_height, self.row_count, self.visible_rows
         if len(shown) >= count:
             return {}

@@ -3,10 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 
-from textual.strip import Strip
-
 from tritontui.ui.keys import key_for
-from tritontui.ui.spans import Row, Span, Spans, draw, width_of
+from tritontui.ui.lines import Line, draw
+from tritontui.ui.spans import Row, Span, Spans, width_of
 from tritontui.ui.widgets.painted import Painted
 from tritontui.ui.widgets.row_view import Hints
 
@@ -139,7 +138,7 @@ class StatusBar(Painted):
             finish()
         self.repaint()
 
-    def draw_lines(self, width: int, height: int) -> list[Strip]:
+    def draw_columns(self, width: int, height: int) -> list[list[Line]]:
         status = (
             self._question.spans() if self._question else (self._message,) if self._message else self._status
         )
@@ -147,10 +146,8 @@ class StatusBar(Painted):
         if self._question:
             cursor = next((at for at, span in enumerate(status) if span.mark), 0)
             left = max(0, width_of(status[: cursor + 2]) - width + 3)
-        return [
-            draw(Row(status, (Span(" "),), "bar"), width, left, None, self.palette),
-            draw(Row(self._hint_spans(width)), width, 0, None, self.palette),
-        ]
+        status_line = draw(Row(status, (Span(" "),), "bar"), width, left, self.palette)
+        return [[status_line, draw(Row(self._hint_spans(width)), width, 0, self.palette)][:height]]
 
     def _hint_spans(self, width: int) -> Spans:
         def spans(hints: Hints) -> list[Span]:

@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from textual import events
-from textual.strip import Strip
 
 from tritontui.analysis.wording import counted, short_name
 from tritontui.ui.keys import key_for
-from tritontui.ui.spans import Row, Span, Spans, draw, text_width, width_of
+from tritontui.ui.lines import Line, draw
+from tritontui.ui.spans import Row, Span, Spans, text_width, width_of
 from tritontui.ui.widgets.painted import Painted
 
 _PROGRESS_CELLS = 10
@@ -64,7 +64,10 @@ class TopBar(Painted):
             spans.append(Span(f"  {key_for('main.skipped')} {state.skipped:,} skipped", "warning"))
         return tuple(spans)
 
-    def draw_lines(self, width: int, height: int) -> list[Strip]:
+    def draw_columns(self, width: int, height: int) -> list[list[Line]]:
+        return [[draw(self._row(width), width, 0, self.palette)]]
+
+    def _row(self, width: int) -> Row:
         state, (name, label) = self.state, self.kernel
         tabs, activity = tuple(self._tab_spans(width)), self._activity()
         room = width - width_of(tabs + activity) - 2
@@ -76,13 +79,11 @@ class TopBar(Painted):
                 Span(f" {label}"),
             ]
             body = (*spans, *([counts] if width_of([*spans, counts]) <= room else []))
-            return [
-                draw(Row(body, tint="bar", right=(*activity, Span(" "), *tabs)), width, 0, None, self.palette)
-            ]
+            return Row(body, tint="bar", right=(*activity, Span(" "), *tabs))
         trace = (Span(f" {short_name(state.name, 32)}", "strong"), counts)
         room -= width_of(trace) + text_width(label) + 6
         kernel = (Span(f"    {short_name(name, max(12, room))}", "accent"), Span(f" {label}"))
-        return [draw(Row((*trace, *activity, *kernel), tint="bar", right=tabs), width, 0, None, self.palette)]
+        return Row((*trace, *activity, *kernel), tint="bar", right=tabs)
 
     def on_click(self, event: events.Click) -> None:
         spans = self._tab_spans(self.size.width)
