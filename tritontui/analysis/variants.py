@@ -79,7 +79,7 @@ def variant_labels(kernels: Sequence[KernelEntry]) -> dict[str, str]:
     }
     compiled = {kernel.hash: _traits(kernel.sketch) for kernel in kernels if kernel.hash not in labels}
     differing = _differing_keys(list(compiled.values()))
-    if not differing:
+    if compiled and not differing:
         differing = [("option", "num_warps"), ("option", "num_stages")]
     whole = {kernel_hash: _label(traits, differing) for kernel_hash, traits in compiled.items()}
     usual = {key: Counter(t.get(key) for t in compiled.values()).most_common(1)[0] for key in differing}

@@ -69,7 +69,8 @@ class LaunchSeries:
     def copies(self, other: "LaunchSeries") -> bool:
         """Whether these are `other`'s launches again: parsed from it, or the same file compressed."""
         ranks = (self.source.rank, other.source.rank)
-        if None not in ranks and ranks[0] != ranks[1]:
+        # One path twice is a log and the one that took its place.
+        if (None not in ranks and ranks[0] != ranks[1]) or self.source.path == other.source.path:
             return False
         return (self.parsed and not other.parsed) or _stem(self.source.path) == _stem(other.source.path)
 

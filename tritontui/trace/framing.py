@@ -13,6 +13,7 @@ _INDENT = re.compile(rb"[ \t]*+")
 _RECORD_START = rb'(?<!"sames":)(?<!"sames": )\{\s{0,40}"event_type"'
 _NEXT_LINE_OR_RECORD = re.compile(_RECORD_START + rb"|\n")
 _OVERLAP = 128
+_TORN = "the record is torn: it breaks off before its end"
 _OPEN, _CLOSE, _NEWLINE = b"{}\n"
 
 
@@ -116,10 +117,11 @@ class Framer:
         if end is None:
             return None
         if end < 0:
-            return self._give_up(position, "the record is torn: it breaks off before its end", indented)
+            return self._give_up(position, _TORN, indented)
         record = memoryview(text)[position:end]
         if problem := _bad_byte(record) or self._sink.take_object(record, self._offset + position, self.line):
-            return self._give_up(position, problem, indented)
+            overwritten = re.compile(_RECORD_START).search(text, position + 1, end)
+            return self._give_up(position, _TORN if overwritten else problem, indented)
         return end
 
     def _give_up(self, position: int, reason: str, indented: bool = False) -> int:

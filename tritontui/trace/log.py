@@ -12,7 +12,7 @@ from tritontui.trace.framing import Framer
 from tritontui.trace.lenient_json import as_dict
 from tritontui.trace.log_records import LogRecords
 from tritontui.trace.ranks import RankBook
-from tritontui.trace.sniffing import SNIFF_BYTES, open_container, why_no_trace
+from tritontui.trace.sniffing import SNIFF_BYTES, is_tar, open_container, why_no_trace
 
 # A network file system can report an old size for a moment. Only a size that stays small is a truncation.
 SHRINK_GRACE_SECONDS = 5.0
@@ -83,6 +83,9 @@ class Log:
             return False
         if len(self._first_text) < _SAMPLE_BYTES:
             self._first_text += chunk.data[:_SAMPLE_BYTES]
+            if is_tar(self._first_text):
+                self._failure = why_no_trace(self.path, self._first_text)
+                return False
         self._framer.feed(chunk.data)
         if chunk.damage:
             self._framer.break_off(chunk.damage)
@@ -122,7 +125,10 @@ class Log:
         if self._records.events:
             return Skipped(self.path, self._framer.line, cut) if cut else None
         reject = self._records.first_reject
-        if b'"event_type"' in self._first_text or (not self._first_text and (cut or reject)):
+        began_well = (
+            self._first_text.lstrip().startswith((b"{", b"[")) and b'"event_type"' in self._first_text
+        )
+        if began_well or (not self._first_text and (cut or reject)):
             return reject or Skipped(self.path, self._framer.line, cut or "no complete record")
         return Skipped(self.path, None, why_no_trace(self.path, self._first_text))
 

@@ -66,12 +66,16 @@ def open_container(file: ByteFile) -> Container:
     return Plain(file)
 
 
+def is_tar(head: bytes) -> bool:
+    return head[257:262] == b"ustar" and b"\0" in head[:257]
+
+
 def why_no_trace(path: str, head: bytes) -> str:
     """The cause to give for a file with no record in it, from the first of its text."""
     text = head.removeprefix(codecs.BOM_UTF8).lstrip()
     if not text:
         return "the file is empty"
-    if head[257:262] == b"ustar":
+    if is_tar(head):
         return "a tar archive: unpack it and open the folder"
     if b"\0" in text or text.decode("utf-8", "replace").count("\ufffd") > 2:
         return CLP_ADVICE if path.endswith(".clp") else "a binary file, not a trace"

@@ -29,7 +29,8 @@ class TritonTui(App[None], inherit_bindings=False):
     ALLOW_SELECT = False
 
     def __init__(self, index: TraceIndex, options: AppOptions) -> None:
-        super().__init__()
+        # With the terminal's own colours, Textual honours NO_COLOR by sending none rather than greys.
+        super().__init__(ansi_color=True if os.environ.get("NO_COLOR") else None)
         self.toolchain = Toolchain(options.python)
         self.main = MainScreen(index, options, self.toolchain)
         for theme in THEMES:

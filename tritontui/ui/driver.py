@@ -7,6 +7,7 @@ import os
 import re
 import select
 import signal
+import sys
 import threading
 from typing import Any
 
@@ -21,9 +22,10 @@ _IN_ASCII = dict(zip("│┃▌▏▎▊─━▔▁■█·…▾▸≈×", "|#
 
 def locale_is_utf8() -> bool:
     """Python treats the C locale as UTF-8. So do we when nothing is set, as in most containers."""
-    chosen = os.environ.get("LC_ALL") or os.environ.get("LC_CTYPE") or os.environ.get("LANG") or ""
-    if chosen == "C.UTF-8" and not os.environ.get("LC_ALL") and os.environ.get("LANG") in ("C", "POSIX"):
-        return False  # Python itself set LC_CTYPE
+    # In a locale that is not installed, Python itself turns on UTF-8 mode and sets LC_CTYPE.
+    coerced = sys.flags.utf8_mode and os.environ.get("LC_CTYPE") == "C.UTF-8"
+    names = ("LC_ALL", "LANG") if coerced else ("LC_ALL", "LC_CTYPE", "LANG")
+    chosen = next(filter(None, map(os.environ.get, names)), "")
     if chosen in ("C", "POSIX"):
         return False
     if "." in chosen:

@@ -111,8 +111,10 @@ class MainScreen(Screen[None], inherit_bindings=False):
         elif self._stay_on_newest and kernels and self.kernels.selected is not kernels[-1]:
             self.kernels.select(kernels[-1])
         shown = self.code.kernel
-        if shown is None or self._settling or shown.entry is self.kernels.selected:
+        if not self._settling or self._stay_on_newest:
             self.open_selected()
+        if shown and shown is not self.code.kernel and shown.entry not in kernels:
+            self.status.say("The file was written over, and has been read again", "warning")
         if self.code.kernel is None:
             waiting = (
                 f"Waiting for {index.waiting_for[0]} to appear."

@@ -1,0 +1,15 @@
+"""Rewrites the tables in docs/keys.md from the app's own declaration of its keys."""
+
+from pathlib import Path
+
+from tritontui.ui.keys import KEYS, SCOPES
+
+PAGE = Path(__file__).parent.parent / "docs" / "keys.md"
+MARK = "<!-- The rest is written by scripts/keys_page.py. -->\n"
+
+lines = []
+for scope, title in SCOPES.items():
+    lines += ["", f"## {title}", "", "| Keys | Action |", "|---|---|"]
+    for key in (key for key in KEYS if key.scope == scope):
+        lines.append(f"| {' '.join(f'`{label}`' for label in key.labels)} | {key.description} |")
+PAGE.write_text(PAGE.read_text().partition(MARK)[0] + MARK + "\n".join(lines) + "\n")
