@@ -66,7 +66,8 @@ def main():
             busy = key_latencies(terminal, lambda _: writer.poll() is not None)
             rate = RATE * SECONDS / (time.perf_counter() - started)
             report.ratio(f"key latency at {rate:,.0f} launches a second, against idle", busy, idle, 3)
-            terminal.wait_for(f" {RATE * SECONDS + 1:,} launches", timeout=2)
+            terminal.drain(0.5)
+            terminal.wait_for(f" {RATE * SECONDS + 1:,} launches", timeout=0)
             print(f"ok   all {RATE * SECONDS:,} launches were counted")
 
             terminal.drain(1)

@@ -74,7 +74,7 @@ def scrolling(path, count):
         terminal.send("3")
         terminal.wait_for(f"{count:,} distinct", timeout=900)
         terminal.drain(0.5)
-        latency = moves(("j" * 9 + "G" + "k" * 9 + "g") * 8)
+        latency = moves(("j" * 8 + "G" + "k" * 8 + "g") * 8)
         status = Path(f"/proc/{terminal.process.pid}/status").read_text()
         return latency, int(re.search(r"VmHWM:\s+(\d+)", status)[1]) / 1e3
 

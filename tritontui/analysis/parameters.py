@@ -8,8 +8,7 @@ from tritontui.ir.escapes import STRING, unescape_hex
 from tritontui.trace.lenient_json import as_dict, as_int, as_list
 from tritontui.trace.sketch import Sketch
 
-_SIGNATURE_TOKEN = re.compile(rf"{STRING}|->|[(){{}}<>\[\],]")
-_ARGUMENT = re.compile(r"\s*%([\w.$-]+):\s*(.*?)\s*(?:\{[^{}]*\}\s*)?(?:loc\(.*)?")
+_ARGUMENT = re.compile(r"([\w.$-]+): ([^\s<)]+(?:<.*?>(?=[ )]|$))?)")
 _LOCATION_NAME = re.compile(rf"loc\({STRING}(?!:)")
 _DIVISIBILITY = re.compile(r"tt\.divisibility = (\d{1,9})")
 _DTYPE = re.compile(r"triton\.language\.core\.dtype\('(\w+)'\)")
@@ -94,21 +93,12 @@ def _divisibility(attributes: object) -> int | None:
 
 def _compiled_arguments(entry_line: str) -> list[Parameter]:
     arguments = []
-    depth, start = 0, 0
-    for token in _SIGNATURE_TOKEN.finditer(entry_line):
-        mark = token[0]
-        depth += (mark in "([{<") - (mark in ")]}>")
-        if (depth == 1 and mark == ",") or (depth == 0 and mark == ")"):
-            text = entry_line[start : token.start()]
-            if argument := _ARGUMENT.fullmatch(text):
-                named, divisible = _LOCATION_NAME.search(text), _DIVISIBILITY.search(text)
-                name = unescape_hex(named[1]) if named else argument[1]
-                divisibility = int(divisible[1]) if divisible else None
-                arguments.append(Parameter(name, "runtime", _type_name(argument[2]), None, divisibility))
-            if depth == 0:
-                break
-        if depth == 1 and mark in "(,":
-            start = token.end()
+    for text in entry_line.partition("(%")[2].split(", %"):
+        if argument := _ARGUMENT.match(text):
+            named, divisible = _LOCATION_NAME.search(text), _DIVISIBILITY.search(text)
+            name = unescape_hex(named[1]) if named else argument[1]
+            divisibility = int(divisible[1]) if divisible else None
+            arguments.append(Parameter(name, "runtime", _type_name(argument[2]), None, divisibility))
     # A tensor descriptor becomes several arguments of one name, and the first is the descriptor.
     return list({argument.name: argument for argument in reversed(arguments)}.values())[::-1]
 

@@ -22,7 +22,9 @@ def loads(data: bytes | memoryview) -> Any:
             value = json.loads(text, parse_constant=_NON_FINITE.get, parse_float=_float)
         except RecursionError:
             raise ValueError(TOO_DEEP) from None
-    if _too_deep(value):
+    # Counting brackets is much quicker than a walk, and rules out most records.
+    shallow = isinstance(data, bytes) and data.count(b"[") + data.count(b"{") < MAX_NESTING
+    if not shallow and _too_deep(value):
         raise ValueError(TOO_DEEP)
     return value
 

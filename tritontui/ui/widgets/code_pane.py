@@ -103,10 +103,15 @@ class CodePane(RowView):
             self._blocks = self.listing.block_starts(linked.exact or linked.related)
 
     def follow_links(self) -> None:
-        """Put the cursor on a linked line, without scrolling if one is in sight."""
-        if lines := self._exact or self._related:
-            in_sight = (row for row in self.visible_rows if self._lines[row] in lines)
-            self.place(next(in_sight, self.row_of(self._blocks[0])))
+        """Put the cursor on a linked line. Scroll only if none is in sight, or if most are just below the page."""
+        lines, page = self._linked.exact or self._linked.related, self.visible_rows
+        if not lines:
+            return
+        first = bisect_left(lines, self._lines[page.start]) if page else len(lines)
+        in_sight = bisect_right(lines, self._lines[page[-1]]) - first if page else 0
+        self.place(self.row_of(lines[first if in_sight else 0]))
+        if self.cursor - self.top > 0.75 * self.page_height and 0 < 2 * in_sight < len(lines) - first:
+            self.scroll_rows_to(self.cursor - self.page_height // 4)
 
     def place(self, row: int) -> None:
         """Move the cursor without making the other panes follow."""
