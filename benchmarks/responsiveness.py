@@ -69,7 +69,7 @@ def main():
             report.check(f"{pane} pane, most KB for a move that scrolls nothing", max(still), 6, detail)
             share = mean(each.size for each, _ in presses) / full_repaint
             report.check(f"{pane} pane, mean share of a full repaint", share, 0.25, f"of {full_repaint:,} B")
-            press(terminal, "\t")
+            press(terminal, "\tg")
     return report.missed > 0
 
 

@@ -1,5 +1,6 @@
 """`tritontui [open]`"""
 
+import gc
 import os
 import sys
 import time
@@ -50,6 +51,7 @@ def run(arguments: Namespace) -> int:
     _read_enough_to_start(index, arguments.kernel)
     _take_terminal()
 
+    gc.disable()  # importing Textual makes many objects and no garbage; the app turns it on again
     from tritontui.ui.app import run_app
     from tritontui.ui.options import AppOptions
 

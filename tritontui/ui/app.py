@@ -98,6 +98,7 @@ def run_app(index: TraceIndex, options: AppOptions) -> int:
     # A full collection would walk Textual's whole import graph in the middle of a key.
     gc.freeze()
     gc.set_threshold(20_000, 20, 100)
+    gc.enable()
     app = TritonTui(index, options)
 
     def hung_up(*_: object) -> None:

@@ -111,7 +111,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         elif self._stay_on_newest and kernels and self.kernels.selected is not kernels[-1]:
             self.kernels.select(kernels[-1])
         shown = self.code.kernel
-        if not self._settling or self._stay_on_newest:
+        if shown is None or not self._settling or self._stay_on_newest:
             self.open_selected()
         if shown and shown is not self.code.kernel and shown.entry not in kernels:
             self.status.say("The file was written over, and has been read again", "warning")

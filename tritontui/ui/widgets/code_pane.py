@@ -19,11 +19,13 @@ from tritontui.ui.widgets.row_view import RowView
 _EXACT_MARK, _RELATED_MARK = Row((Span("■", "link"),)), Row((Span("·", "related"),))
 _MOST_MATCHES_IN_A_LINE = 200
 _ROWS_KEPT = 1000
+# More would tint whole pages, which shows nothing and costs a repaint. The leading pane's would flicker.
+_MOST_TINTED = 80
 # A line's marker, the role of its number, and its tint.
 _LOOKS = {
     "": (" ", "faint", ""),
     "exact": ("▌", "link", "exact"),
-    "alike": ("▌", "link", ""),  # in the pane being read, tints would flicker with every move
+    "untinted": ("▌", "link", ""),
     "related": ("·", "related", ""),
     "selected": ("+", "strong", "selected"),
     "definition": ("=", "attribute", ""),
@@ -191,8 +193,8 @@ class CodePane(RowView):
     def row(self, index: int) -> Row:
         line = self._lines[index]
         state = "exact" if line in self._exact else "related" if line in self._related else ""
-        if self.leads and state == "exact":
-            state = "alike"
+        if state == "exact" and (self.leads or len(self._exact) > _MOST_TINTED):
+            state = "untinted"
         if self.selection_start is not None and index in self.selected_rows:
             state = "selected"
         if index == self.cursor:
