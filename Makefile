@@ -8,7 +8,7 @@ demo: $(VENV)/.viewer
 	$(BIN)/tritontui demo
 
 test: lint
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist loadgroup
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

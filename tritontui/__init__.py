@@ -7,8 +7,20 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tritontui.api import Frame, Kernel, Links, Skipped, Trace, TraceError, open_trace
+    from tritontui.recording import record, start_recording, stop_recording
 
-__all__ = ["Frame", "Kernel", "Links", "Skipped", "Trace", "TraceError", "open_trace"]
+__all__ = [
+    "Frame",
+    "Kernel",
+    "Links",
+    "Skipped",
+    "Trace",
+    "TraceError",
+    "open_trace",
+    "record",
+    "start_recording",
+    "stop_recording",
+]
 
 
 def __getattr__(name: str) -> Any:
@@ -17,7 +29,7 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'tritontui' has no attribute {name!r}")
     from importlib import import_module
 
-    return getattr(import_module("tritontui.api"), name)
+    return getattr(import_module("tritontui.recording" if "record" in name else "tritontui.api"), name)
 
 
 def __dir__() -> list[str]:

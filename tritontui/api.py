@@ -46,7 +46,7 @@ class Kernel:
 
     @property
     def stages(self) -> list[str]:
-        return in_order(self._entry.sketch.stages)
+        return in_order(self._entry.stages)
 
     @property
     def launches(self) -> int:

@@ -16,6 +16,7 @@ from tritontui.analysis.overview import overview
 from tritontui.analysis.parameters import parameters
 from tritontui.analysis.variants import all_labels
 from tritontui.analysis.wording import short_name
+from tritontui.ir.links import KernelLinks
 from tritontui.trace.sketch import declared_parameters
 
 
@@ -69,7 +70,7 @@ def test_declared_parameters_skip_comments_defaults_and_annotations():
 
 def test_the_overview_leads_with_what_matters():
     kernel = entry_of(H200, "softmax")
-    sections = overview(kernel, kernel.load())
+    sections = overview(kernel, KernelLinks(kernel.load()))
     facts = {fact.label: fact.value for section in sections[:3] for fact in section.facts}
     assert (
         facts.items()
@@ -81,9 +82,9 @@ def test_the_overview_leads_with_what_matters():
 def test_warp_specialisation_shows_both_counts(tmp_path):
     record = compilation("k", stages={"ttgir": 'module attributes {"ttg.num-warps" = 4 : i32}'}, num_warps=12)
     (kernel,) = read_index(write(tmp_path / "trace", record)).kernels
-    assert ("warps", "4 requested, 12 after warp specialisation", None) in overview(kernel, kernel.load())[
-        0
-    ].facts
+    assert ("warps", "4 requested, 12 after warp specialisation", None) in overview(
+        kernel, KernelLinks(kernel.load())
+    )[0].facts
 
 
 def test_a_torch_compile_stack_folds_to_the_users_frames():

@@ -4,6 +4,7 @@ from typing import Any
 
 from tritontui.trace.launch import Launch
 from tritontui.trace.lenient_json import as_dict, as_list
+from tritontui.trace.series import GpuTime
 from tritontui.trace.stack import call_site
 
 _STATISTICS = ("min", "max", "mean", "std")
@@ -20,6 +21,10 @@ def argument_text(argument: dict[str, Any]) -> str:
     if kind == "TensorDescriptor":
         shape, block = _sequence(argument.get("shape")), _sequence(argument.get("block_shape"))
         return f"descriptor {_dtype(as_dict(argument.get('base')))}{shape} block {block}"
+    if "items" in argument:
+        return f"({', '.join(argument_text(as_dict(item)) for item in as_list(argument['items']))})"
+    if kind == "JITFunction" and "name" in argument:
+        return str(argument["name"])
     if "value" in argument:
         return repr(argument["value"]) if kind == "str" else str(argument["value"])
     if "repr" in argument:
@@ -50,18 +55,34 @@ def grid_text(launch: Launch) -> str:
     return "not recorded" if launch.grid is None else f"({', '.join(map(str, launch.grid))})"
 
 
+def gpu_time_text(time: GpuTime | None) -> str:
+    return f"{time.total / time.launches:,.1f} us" if time else "-"
+
+
 def launch_fields(launch: Launch) -> dict[str, str]:
     """All that tells launches apart. Addresses do not, since the allocator hands out new ones all the time."""
     site = call_site(launch.stack)
     fields = {
         "grid": grid_text(launch),
-        "launched for": "autotuning" if launch.benchmark else "the program",
+        "launched for": "autotuning"
+        if launch.benchmark
+        else "a CUDA graph"
+        if launch.captured
+        else "the program",
         "called from": f"{site.file.rpartition('/')[2]}:{site.line}" if site else "unknown",
     }
     if launch.rank is not None:
         fields["on rank"] = str(launch.rank)
     for name, argument in launch.arguments.items():
         fields["grid (argument)" if name == "grid" else name] = argument_text(argument)
+    storages: dict[object, list[str]] = {}
+    for name, argument in launch.arguments.items():
+        if isinstance(storage := _tensor_in(argument).get("storage_id"), int):
+            storages.setdefault(storage, []).append(name)
+    if storages:
+        fields["shared storage"] = (
+            "; ".join(", ".join(names) for names in storages.values() if len(names) > 1) or "none"
+        )
     for name, argument in launch.arguments.items():
         if statistics := statistics_text(argument):
             fields[f"{name} values"] = statistics

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 
 from tritontui.ir.links import KernelLinks, split_lines
+from tritontui.ir.located import source_path
 from tritontui.trace.source_files import SourceFile, SourceFinder
 from tritontui.trace.stack import StackFrame, library_of
 
@@ -32,13 +33,19 @@ class KernelSources:
         self.embedded = source and SourceText(
             links.kernel_file, links.first_source_line, split_lines(source.text)
         )
+        helpers = [
+            SourceText(source_path(each.path), each.first_line, split_lines(each.text))
+            for each in links.compilation.functions
+        ]
+        self._recorded = [self.embedded, *helpers] if self.embedded else helpers
 
     def main(self) -> SourceText | None:
         return self.embedded or (self.on_disk(self._links.kernel_file) if self._links.kernel_file else None)
 
     def holding(self, file: str, line: int) -> SourceText | None:
-        embedded = self.embedded
-        return embedded if embedded and file == embedded.file and line in embedded else self.on_disk(file)
+        return next(
+            (text for text in self._recorded if text.file == file and line in text), None
+        ) or self.on_disk(file)
 
     def on_disk(self, file: str) -> SourceText | None:
         if file not in self._on_disk:
@@ -62,9 +69,11 @@ class KernelSources:
 
     def _mismatch(self, file: str, found: SourceFile, lines: list[str]) -> str | None:
         """How the file on disk differs from all that the trace says about it."""
-        links, embedded = self._links, self.embedded
-        if embedded and file == embedded.file:
-            for number, recorded in enumerate(embedded.lines, embedded.first_line):
+        links = self._links
+        if copies := [text for text in self._recorded if text.file == file]:
+            for number, recorded in (
+                each for text in copies for each in enumerate(text.lines, text.first_line)
+            ):
                 if number > len(lines) or lines[number - 1].rstrip() != recorded.rstrip():
                     return f"line {number} differs from the trace"
         elif (entry := links.entry) and file == entry.file and entry.column is not None:

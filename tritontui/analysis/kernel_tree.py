@@ -1,6 +1,5 @@
 """The kernel list's order: filtered, sorted, and grouped by name and perhaps by rank or frame."""
 
-import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -8,6 +7,7 @@ from typing import Any, NamedTuple
 
 from tritontui.analysis.variants import variant_labels
 from tritontui.trace.catalog import KernelEntry
+from tritontui.trace.discovery import natural_order
 
 GROUPINGS = ("name", "rank", "frame")
 NodeKey = tuple[str, ...]
@@ -40,13 +40,9 @@ class Node(NamedTuple):
         return sum(kernel.launch_count(self.rank) for kernel in self.kernels)
 
 
-def _natural(text: str) -> list[object]:
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]{1,18})", text))]
-
-
 SORTS: dict[str, Callable[[Sequence[KernelEntry], int | None], Any]] = {
     "first seen": lambda kernels, rank: kernels[0].number,
-    "name": lambda kernels, rank: _natural(kernels[0].name.lower()),
+    "name": lambda kernels, rank: natural_order(kernels[0].name.lower()),
     "launches": lambda kernels, rank: -sum(kernel.launch_count(rank) for kernel in kernels),
     "variants": lambda kernels, rank: -len(kernels),
     "newest": lambda kernels, rank: -kernels[-1].number,
@@ -57,17 +53,20 @@ class KernelTree:
     def __init__(self) -> None:
         self._by_name: dict[str, list[KernelEntry]] = {}
         self._labels: dict[str, tuple[list[object], dict[str, str]]] = {}
+        self._checked: set[str] = set()
 
     def label(self, kernel: KernelEntry) -> str:
         """Worked out a name at a time, when first asked for."""
-        variants = self._by_name.get(kernel.name, [kernel])
-        state: list[object] = [variant.sketch for variant in variants]
-        if kernel.name not in self._labels or self._labels[kernel.name][0] != state:
-            self._labels[kernel.name] = (state, variant_labels(variants))
+        if kernel.name not in self._checked:
+            self._checked.add(kernel.name)
+            variants = self._by_name.get(kernel.name, [kernel])
+            state: list[object] = [variant.sketch for variant in variants]
+            if kernel.name not in self._labels or self._labels[kernel.name][0] != state:
+                self._labels[kernel.name] = (state, variant_labels(variants))
         return self._labels[kernel.name][1].get(kernel.hash, "")
 
     def nodes(self, kernels: Sequence[KernelEntry], view: View, folded: Collection[NodeKey]) -> list[Node]:
-        self._by_name = _by_name(kernels)
+        self._by_name, self._checked = _by_name(kernels), set()
         if view.rank is not None:
             kernels = [kernel for kernel in kernels if view.rank in kernel.ranks]
         if words := view.filter.lower().split():
@@ -79,7 +78,7 @@ class KernelTree:
             for title, rank in _sections_of(kernel, view):
                 sections.setdefault(title, (rank, []))[1].append(kernel)
         nodes = []
-        for title in sorted(sections, key=lambda title: (title.startswith("no"), _natural(title))):
+        for title in sorted(sections, key=lambda title: (title.startswith("no"), natural_order(title))):
             rank, members = sections[title]
             nodes.append(Node((title,), "section", title, 0, members, rank))
             if (title,) not in folded:

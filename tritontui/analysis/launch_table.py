@@ -5,9 +5,11 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from tritontui.analysis.arguments import launch_fields
-from tritontui.trace.catalog import KernelEntry, LaunchSeries
+from tritontui.trace.catalog import KernelEntry
+from tritontui.trace.errors import TraceError
 from tritontui.trace.heads import launch_fingerprint
 from tritontui.trace.launch import Launch
+from tritontui.trace.series import GpuTime, LaunchSeries
 
 # A step counter makes every launch different. Past this many kinds, a new kind's repeats get rows of their own.
 MAX_KINDS = 50_000
@@ -21,10 +23,11 @@ class LaunchRow(NamedTuple):
     repeats: int
     launch: Launch
     fields: dict[str, str]
+    gpu_time: GpuTime | None
 
 
 class LaunchTable:
-    """Filled a batch at a time by one thread, and read by any. A row costs 16 bytes."""
+    """Filled a batch at a time by one thread, and read by any. A row costs 16 bytes, and a launch 4."""
 
     def __init__(self, kernel: KernelEntry, rank: int | None = None) -> None:
         self.kernel = kernel
@@ -35,7 +38,12 @@ class LaunchTable:
         self.varying: dict[str, int] = {}
         """The other fields, with the width of their longest value."""
         self._series: list[LaunchSeries] = []
-        self._progress: dict[LaunchSeries, int] = {}
+        self.unreadable = 0
+        self._rows_of: dict[LaunchSeries, array[int]] = {}
+        """For each launch that has been read, its row."""
+        self._counted: dict[int, int] = {}
+        self._gpu_times: dict[int, GpuTime] = {}
+        self._counts_as_of: object = None
         self._places = array("q")
         self._repeats = array("q")
         self._row_of_kind: dict[int, int] = {}
@@ -52,8 +60,25 @@ class LaunchTable:
 
     @property
     def columns(self) -> list[str]:
-        """Statistics go last: they vary whenever the data does, and say least."""
-        return sorted(self.varying, key=lambda name: name.endswith(" values"))
+        """Short values first, for a narrow screen. Statistics last: they vary whenever the data does."""
+        varying = self.varying
+        return sorted(varying, key=lambda name: (name.endswith(" values"), varying[name] > 10))
+
+    @property
+    def timed(self) -> bool:
+        return bool(self._gpu_times)
+
+    @property
+    def share_read(self) -> float:
+        written = sum(len(series) for series in self._own_series())
+        return self.launches_read / written if written else 1.0
+
+    def unwritten(self, why: str) -> int:
+        """Launches that were only counted: for a `benchmark`, or `other` when there were too many kinds."""
+        return sum(series.unwritten.get(why, 0) for series in self._own_series())
+
+    def _own_series(self) -> list[LaunchSeries]:
+        return [series for series in self.kernel.series if self.rank in (None, series.source.rank)]
 
     def row(self, index: int) -> LaunchRow:
         """Raises TraceError if the file has changed."""
@@ -63,7 +88,10 @@ class LaunchTable:
             if other is self._series[series]:
                 break
             earlier += len(other)
-        return LaunchRow(earlier + position, self._repeats[index], *self._load(series, position))
+        repeats = self._repeats[index] + self._counted.get(index, 0)
+        return LaunchRow(
+            earlier + position, repeats, *self._load(series, position), self._gpu_times.get(index)
+        )
 
     def _load_uncached(self, series: int, position: int) -> tuple[Launch, dict[str, str]]:
         launch = self._series[series].load(position)
@@ -71,23 +99,52 @@ class LaunchTable:
 
     def read(self, most: int) -> bool:
         """Take in up to `most` more launches. False when there were none."""
-        for series in self.kernel.series:
-            done = self._progress.get(series, 0)
-            if done < len(series) and self.rank in (None, series.source.rank):
-                if series not in self._progress:
-                    self._series.append(series)
+        for series in self._own_series():
+            if series not in self._rows_of:
+                self._series.append(series)
+            rows = self._rows_of.setdefault(series, array("i"))
+            if len(rows) < len(series):
                 number = self._series.index(series)
-                for position in range(done, min(len(series), done + most)):
-                    self._progress[series] = position + 1
-                    self._take(series, number, position)
+                for position in range(len(rows), min(len(series), len(rows) + most)):
+                    try:
+                        rows.append(self._take(series, number, position))
+                    except TraceError:
+                        rows.append(-1)
+                        self.unreadable += 1
+                    self.launches_read += 1
                 return True
+        self._add_up_counts()
         return False
+
+    def _add_up_counts(self) -> None:
+        state = [(series.updates, len(rows)) for series, rows in self._rows_of.items() if series.updates]
+        if state == self._counts_as_of:
+            return
+        counted: dict[int, int] = {}
+        gpu_times: dict[int, GpuTime] = {}
+        for series, rows in self._rows_of.items():
+            for position, repeats in list(series.repeats.items()):
+                if position < len(rows):
+                    counted[rows[position]] = counted.get(rows[position], 0) + repeats
+            for position, time in list(series.gpu_times.items()):
+                if position < len(rows):
+                    gpu_times[rows[position]] = time.plus(gpu_times.get(rows[position]))
+        self._counted, self._gpu_times, self._counts_as_of = counted, gpu_times, state
+
+    def remarks(self) -> list[str]:
+        """The launches that have no row."""
+        counts = (
+            (self.unwritten("benchmark"), "for autotuning, only counted"),
+            (self.unwritten("other"), "with yet other arguments, only counted"),
+            (self.unreadable, "that cannot be read"),
+        )
+        return [f"{count:,} {what}" for count, what in counts if count]
 
     def read_all(self) -> None:
         while self.read(4096):
             pass
 
-    def _take(self, series: LaunchSeries, number: int, position: int) -> None:
+    def _take(self, series: LaunchSeries, number: int, position: int) -> int:
         fingerprint = (series.source.rank, launch_fingerprint(series.record_bytes(position)))
         row = self._row_of_record.get(fingerprint)
         if row is None:
@@ -104,7 +161,7 @@ class LaunchTable:
                 self._row_of_record.clear()
             self._row_of_record[fingerprint] = row
         self._repeats[row] += 1
-        self.launches_read += 1
+        return row
 
     def _compare(self, fields: dict[str, str]) -> None:
         # Copied, since another thread may be going through them.

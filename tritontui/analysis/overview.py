@@ -4,12 +4,15 @@ import json
 import re
 from typing import Any, NamedTuple
 
+from tritontui.analysis.arguments import argument_text
+from tritontui.analysis.failure import Failure, failure_of
 from tritontui.analysis.parameters import Parameter, constant_text, parameters
 from tritontui.analysis.wording import byte_size, counted, duration
+from tritontui.ir.links import KernelLinks
 from tritontui.ir.stages import in_order
 from tritontui.trace.catalog import KernelEntry
 from tritontui.trace.compilation import Compilation
-from tritontui.trace.lenient_json import as_int, as_list
+from tritontui.trace.lenient_json import as_dict, as_int, as_list, as_str
 
 _SHOWN_ELSEWHERE = frozenset(
     {
@@ -49,21 +52,53 @@ def compile_times(compilation: Compilation) -> dict[str, float]:
     return {str(name): time for name, time in pairs if type(time) in (int, float) and 0 < time < 1e15}
 
 
-def overview(kernel: KernelEntry, compilation: Compilation) -> list[Section]:
+def overview(kernel: KernelEntry, links: KernelLinks) -> list[Section]:
+    compilation, failure = links.compilation, failure_of(links)
     times = compile_times(compilation)
     total = sum(times.values())
     others = {key: value for key, value in compilation.metadata.items() if key not in _SHOWN_ELSEWHERE}
     sections = [
+        *([Section(failure.headline, _failure_facts(failure))] if failure else []),
         Section("Kernel", _main_facts(kernel, compilation)),
         Section("Parameters", [Fact(each.name, _parameter_text(each)) for each in parameters(kernel.sketch)]),
         Section(
             f"Compile time: {duration(total)}",
             [Fact(name, duration(time), time / total) for name, time in times.items()],
         ),
+        *(_tuning_section(run, kernel.hash) for run in compilation.tuning_runs),
         Section("Origin", _origin_facts(kernel, compilation)),
         Section("Other metadata", [Fact(key, _plain(others[key])) for key in sorted(others)]),
     ]
     return [section for section in sections if section.facts]
+
+
+def _failure_facts(failure: Failure) -> list[Fact]:
+    launch = as_dict(failure.recorded.get("launch"))
+    arguments = as_dict(launch.get("extracted_args"))
+    details = as_str(failure.recorded.get("details")).splitlines()
+    return [
+        *(Fact("" if number else "error", line) for number, line in enumerate(failure.message.splitlines())),
+        *(Fact("" if number else "in full", line) for number, line in enumerate(details)),
+        *([Fact("grid", _plain(launch["grid"]))] if launch.get("grid") else []),
+        *(Fact(name, argument_text(as_dict(argument))) for name, argument in arguments.items()),
+    ]
+
+
+def _tuning_section(run: dict[str, Any], kernel_hash: str) -> Section:
+    facts = []
+    for index, config in enumerate(map(as_dict, as_list(run.get("configs")))):
+        time = config.get("milliseconds")
+        label = f"{time * 1000:,.1f} us" if isinstance(time, (int, float)) else "failed"
+        words = [f"{name}={value}" for name, value in as_dict(config.get("kwargs")).items()]
+        words += [f"w{config.get('num_warps')} s{config.get('num_stages')}"]
+        remarks = [
+            "winner" * (index == run.get("winner")),
+            "this kernel" * (config.get("hash") == kernel_hash),
+        ]
+        remarks.append(as_str(config.get("error")).partition("\n")[0])
+        facts.append(Fact(label, "  ".join(filter(None, [" ".join(words), *remarks]))))
+    key = " ".join(f"{name}={value}" for name, value in as_dict(run.get("key")).items() if name != "dtypes")
+    return Section(f"Autotuning {key}".strip(), facts)
 
 
 def _main_facts(kernel: KernelEntry, compilation: Compilation) -> list[Fact]:
@@ -79,6 +114,9 @@ def _main_facts(kernel: KernelEntry, compilation: Compilation) -> list[Fact]:
         Fact("cache", "not recorded" if hit is None else "hit" if hit else "miss, so it was compiled"),
         Fact("launches", f"{kernel.launch_count():,}"),
     ]
+    if compilation.registers is not None:
+        local = f", and {compilation.local_bytes:,} B of local memory" if compilation.local_bytes else ""
+        facts.insert(5, Fact("registers", f"{compilation.registers} a thread{local}"))
     if metadata.get("num_ctas") not in (None, 1):
         facts.insert(4, Fact("CTAs per cluster", _plain(metadata["num_ctas"])))
     if kernel.status == "launch-only":
@@ -121,6 +159,8 @@ def _origin_facts(kernel: KernelEntry, compilation: Compilation) -> list[Fact]:
         Fact("hash", kernel.hash),
         Fact("source", f"{source.path}:{source.function_line}" if source else ""),
         Fact("Triton", _plain(compilation.metadata.get("triton_version") or "")),
+        Fact("torch", _plain(compilation.versions.get("torch") or "")),
+        Fact("device", _plain(compilation.device.get("name") or "")),
         Fact("torch.compile frame", ", ".join(kernel.frames)),
         Fact("ranks", ", ".join(map(str, kernel.ranks))),
         Fact("compiled at", compilation.timestamp or ""),

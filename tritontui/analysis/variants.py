@@ -62,7 +62,12 @@ def _parameter_traits(parameter: Parameter) -> dict[tuple[str, str], _Trait]:
     if parameter.kind != "runtime":
         return {("argument", name): _Trait(f"{name}={constant_text(parameter.value)}")}
     if parameter.divisibility:
-        traits = {("argument", name): _Trait(f"{name}%{parameter.divisibility}=0", plain=True)}
+        traits = {
+            ("argument", name): _Trait(
+                f"{name} aligned" if parameter.is_pointer else f"{name}%{parameter.divisibility}=0",
+                plain=True,
+            )
+        }
     elif parameter.is_pointer:
         traits = {("argument", name): _Trait(f"{name} unaligned")}
     else:
@@ -74,9 +79,7 @@ def _parameter_traits(parameter: Parameter) -> dict[tuple[str, str], _Trait]:
 
 def variant_labels(kernels: Sequence[KernelEntry]) -> dict[str, str]:
     """By hash, for kernels of one name. A kernel with no siblings gets its launch configuration."""
-    labels = {
-        k.hash: "no hash" if k.hashless else "not compiled here" for k in kernels if k.status == "launch-only"
-    }
+    labels = {k.hash: "no hash" if k.hashless else "not compiled here" for k in kernels if not k.compiled}
     compiled = {kernel.hash: _traits(kernel.sketch) for kernel in kernels if kernel.hash not in labels}
     differing = _differing_keys(list(compiled.values()))
     if compiled and not differing:
@@ -100,10 +103,9 @@ def variant_labels(kernels: Sequence[KernelEntry]) -> dict[str, str]:
 
 
 def _tie_breakers(kernels: list[KernelEntry]) -> list[str]:
-    sketches = [kernel.sketch for kernel in kernels]
     for extras in (
-        [f"frame {sketch.frame}" if sketch.frame else "" for sketch in sketches],
-        [f"source {sketch.source_id}" if sketch.source_id else "" for sketch in sketches],
+        [f"frame {kernel.frames[0]}" if kernel.frames else "" for kernel in kernels],
+        [f"source {kernel.sketch.source_id}" if kernel.sketch.source_id else "" for kernel in kernels],
     ):
         if len(set(extras)) == len(kernels) > 1:
             return extras
@@ -116,8 +118,17 @@ def _differing_keys(variants: list[dict[tuple[str, str], _Trait]]) -> list[tuple
     if any(kind == "compiler" for kind, _ in differing):
         # Other compilers have other defaults.
         differing = [key for key in differing if key[0] != "other"]
-    order = ["compiler", "argument", "type", "option", "other"]
-    return sorted(differing, key=lambda key: order.index(key[0]))
+    # Block sizes and warps first: they are what is left when a narrow list cuts the label.
+    valued = {
+        key
+        for traits in variants
+        for key in differing
+        if key in traits and "%" not in traits[key].label and "=" in traits[key].label
+    }
+    order = ["compiler", "value", "type", "option", "argument", "other"]
+    return sorted(
+        differing, key=lambda key: order.index("value" if key[0] == "argument" and key in valued else key[0])
+    )
 
 
 def _label(traits: dict[tuple[str, str], _Trait], keys: list[tuple[str, str]]) -> str:

@@ -12,6 +12,7 @@ from tritontui.trace.errors import TraceError
 
 COMMANDS = {
     "open": "open traces, Triton caches or stage files in the app (the default)",
+    "record": "run a command, and record the kernels that it compiles and launches",
     "demo": "open the app on a small real trace",
     "ls": "list the kernels",
     "show": "print a kernel's details, or one of its stages",
@@ -46,10 +47,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         module = import_module(f"tritontui.cli.{command}")
         parser = _parser_for(command, named)
         module.configure(parser)
-        status: int = module.run(parser.parse_intermixed_args(arguments))
+        # What follows `record`'s own options belongs to the other program.
+        parse = parser.parse_args if command == "record" else parser.parse_intermixed_args
+        status: int = module.run(parse(arguments))
         sys.stdout.flush()
     except TraceError as error:
         output.warn(str(error))
+        return 2
+    except output.AlreadyReported:
         return 2
     except KeyboardInterrupt:
         return 130

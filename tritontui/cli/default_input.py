@@ -42,6 +42,10 @@ def _newest_recording() -> list[str]:
     if not logs:
         return []
     newest = max(logs, key=lambda path: logs[path])
+    # Parsed output has a file for each torch.compile frame, perhaps in a folder for each rank.
+    run = newest.parent.parent if re.fullmatch(r"rank_\d+", newest.parent.name) else newest.parent
+    if (run / "log_file_list.json").exists() or run != newest.parent:
+        return [str(run)]
     if _RUN_FILE not in newest.name:
         return [str(newest)]
     # A run has a file for each process. Here, those files are opened rather than all that is below.

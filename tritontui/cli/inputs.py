@@ -109,8 +109,9 @@ def read_kernel(arguments: Namespace) -> KernelEntry:
         return only_match(read_trace(arguments.paths).kernels, arguments.kernel)
     except SeveralMatch as error:
         labels = all_labels(error.kernels)
+        output.warn(str(error))
         output.table(([k.hash[:12], k.name, labels[k.hash]] for k in error.kernels), indent="  ", error=True)
-        raise
+        raise output.AlreadyReported from None
 
 
 def add_missing_sass(links: KernelLinks, python: str | None) -> str | None:

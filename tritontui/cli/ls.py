@@ -24,7 +24,7 @@ def summary(kernel: KernelEntry, rank: int | None = None) -> dict[str, Any]:
         "name": kernel.name,
         "target": kernel.sketch.target,
         "status": kernel.status,
-        "stages": in_order(kernel.sketch.stages),
+        "stages": in_order(kernel.stages),
         "launches": kernel.launch_count(rank),
         "ranks": kernel.ranks,
     }

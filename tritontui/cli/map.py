@@ -32,7 +32,10 @@ def run(arguments: Namespace) -> int:
     if arguments.sass or (arguments.origin and arguments.origin[0] == "sass"):
         inputs.add_missing_sass(links, arguments.python)
     if arguments.origin:
-        _print_links(line_links(links, *arguments.origin), arguments.json)
+        found = line_links(links, *arguments.origin)
+        if arguments.origin[0] == "python" and not any(found.lines[stage] for stage in links.stage_names):
+            output.warn(f"no code of this kernel comes from line {arguments.origin[1]}")
+        _print_links(found, arguments.json)
         return 0
     lines = source_map(links)
     if not lines:

@@ -8,6 +8,7 @@ from argparse import ArgumentParser, Namespace
 
 from tritontui.cli import inputs, ls
 from tritontui.cli.default_input import default_paths
+from tritontui.ir.stages import PYTHON, STAGES, in_order
 from tritontui.trace.errors import TraceError
 from tritontui.trace.index import TraceIndex
 from tritontui.trace.selection import matching, some_match
@@ -45,11 +46,10 @@ def run(arguments: Namespace) -> int:
     arguments.paths = arguments.paths or default_paths()
     if arguments.json or not sys.stdout.isatty():
         return ls.run(arguments)
-    if arguments.panes is not None and not 1 <= len(arguments.panes) <= 4:
-        raise TraceError("--panes takes one to four stages")
     index = inputs.start_index(arguments.paths, arguments.follow)
     _read_enough_to_start(index, arguments.kernel)
-    _take_terminal()
+    _check_panes(arguments.panes, index)
+    take_terminal()
 
     gc.disable()  # importing Textual makes many objects and no garbage; the app turns it on again
     from tritontui.ui.app import run_app
@@ -64,6 +64,15 @@ def run(arguments: Namespace) -> int:
         python=arguments.python,
     )
     return run_app(index, options)
+
+
+def _check_panes(panes: list[str] | None, index: TraceIndex) -> None:
+    if panes is not None and not 1 <= len(panes) <= 4:
+        raise TraceError("--panes takes one to four stages")
+    known = [PYTHON, *in_order({*STAGES, *(stage for kernel in index.kernels for stage in kernel.stages)})]
+    for stage in panes or ():
+        if stage not in known:
+            raise TraceError(f"--panes: there is no stage {stage}; the stages are {', '.join(known)}")
 
 
 def _read_enough_to_start(index: TraceIndex, query: str | None) -> None:
@@ -84,7 +93,7 @@ def _read_enough_to_start(index: TraceIndex, query: str | None) -> None:
             some_match(index.kernels, query)
 
 
-def _take_terminal() -> None:
+def take_terminal() -> None:
     """Textual reads keys from standard input and draws on standard error, wherever those point."""
     if not os.isatty(0):
         try:

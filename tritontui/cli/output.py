@@ -8,6 +8,10 @@ from typing import TextIO
 from tritontui.trace.printable import printable, printable_text, recorded_bytes
 
 
+class AlreadyReported(Exception):
+    """Bad usage whose message took more than a line, and has been printed."""
+
+
 def _write(text: str, stream: TextIO) -> None:
     encoding = stream.encoding or "utf-8"
     stream.write(text.encode(encoding, "backslashreplace").decode(encoding))

@@ -4,7 +4,8 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from typing import Any
 
-from tritontui.analysis.arguments import argument_text, grid_text, layout_text, statistics_text
+from tritontui.analysis.arguments import argument_text, gpu_time_text, grid_text, layout_text, statistics_text
+from tritontui.analysis.failure import failure_of
 from tritontui.analysis.folded_stack import Fold, fold_stack
 from tritontui.analysis.kernel_sources import KernelSources
 from tritontui.analysis.launch_table import LaunchTable
@@ -16,7 +17,6 @@ from tritontui.cli.ls import summary
 from tritontui.ir.links import KernelLinks
 from tritontui.ir.stages import PYTHON
 from tritontui.trace.catalog import KernelEntry
-from tritontui.trace.compilation import Compilation
 from tritontui.trace.errors import TraceError
 from tritontui.trace.launch import Launch
 from tritontui.trace.source_files import SourceFinder
@@ -48,7 +48,7 @@ def run(arguments: Namespace) -> int:
     else:
         table = LaunchTable(kernel)
         table.read_all()
-        (_show_as_json if arguments.json else _show_as_text)(kernel, kernel.load(), table)
+        (_show_as_json if arguments.json else _show_as_text)(kernel, KernelLinks(kernel.load()), table)
     return 0
 
 
@@ -83,6 +83,7 @@ def _launch_json(launch: Launch) -> dict[str, Any]:
         "arguments": launch.arguments or None,
         "note": launch.note,
         "benchmark": launch.benchmark,
+        "graph_capture": launch.captured,
         "rank": launch.rank,
     }
 
@@ -101,7 +102,8 @@ def _show_launch(launch: Launch, as_json: bool) -> None:
     _print_stack(launch.stack)
 
 
-def _show_as_json(kernel: KernelEntry, compilation: Compilation, table: LaunchTable) -> None:
+def _show_as_json(kernel: KernelEntry, links: KernelLinks, table: LaunchTable) -> None:
+    compilation = links.compilation
     rows = map(table.row, range(min(len(table), _ROWS_IN_JSON)))
     source = compilation.source
     details = {
@@ -110,32 +112,47 @@ def _show_as_json(kernel: KernelEntry, compilation: Compilation, table: LaunchTa
         "source": source and {"file": source.path, "line": source.function_line},
         "compile_microseconds": compile_times(compilation) or None,
         "stack": _stack_json(compilation.stack),
+        "registers": compilation.registers,
+        "local_bytes": compilation.local_bytes,
+        "device": compilation.device or None,
+        "unwritten_launches": {why: table.unwritten(why) for why in ("benchmark", "other")},
         "distinct_launches": len(table),
         "launch_groups": [
-            {"first": row.number, "count": row.repeats} | _launch_json(row.launch) for row in rows
+            {
+                "first": row.number,
+                "count": row.repeats,
+                "gpu_microseconds": row.gpu_time and row.gpu_time._asdict(),
+            }
+            | _launch_json(row.launch)
+            for row in rows
         ],
     }
-    output.document(summary(kernel) | details)
+    failure = failure_of(links)
+    output.document(summary(kernel) | details | ({"error": failure.as_json()} if failure else {}))
 
 
-def _show_as_text(kernel: KernelEntry, compilation: Compilation, table: LaunchTable) -> None:
-    for number, section in enumerate(overview(kernel, compilation)):
+def _show_as_text(kernel: KernelEntry, links: KernelLinks, table: LaunchTable) -> None:
+    compilation = links.compilation
+    for number, section in enumerate(overview(kernel, links)):
         if number:
             output.line()
         output.line(section.title)
         output.table(([fact.label, fact.value] for fact in section.facts), indent="  ")
     _print_stack(compilation.stack)
-    if not len(table):
+    if not kernel.launch_count():
         return
     output.line()
-    output.line("Launches")
+    output.line("; ".join(["Launches", *table.remarks()]))
+    if not len(table):
+        return
     columns = table.columns
     rows = map(table.row, range(min(len(table), _ROWS_IN_TEXT)))
-    cells = (
-        [str(row.number), f"{row.repeats:,}", *(row.fields.get(name, "-") for name in columns)]
+    cells = [
+        [str(row.number), f"{row.repeats:,}", *[gpu_time_text(row.gpu_time)] * table.timed]
+        + [row.fields.get(name, "-") for name in columns]
         for row in rows
-    )
-    output.table([["#", "count", *columns], *cells], right={0, 1}, indent="  ")
+    ]
+    output.table([["#", "count", *["GPU time"] * table.timed, *columns], *cells], right={0, 1}, indent="  ")
     if len(table) > _ROWS_IN_TEXT:
         output.line(f"  and {len(table) - _ROWS_IN_TEXT:,} more")
     output.line()

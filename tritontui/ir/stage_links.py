@@ -29,7 +29,9 @@ class WholeChains:
         if chain in self._all:
             return chain, (chain,)
         near = self._by_innermost.get((posixpath.basename(chain[0].file), chain[0].line), [])
-        near = [whole for whole in near if _fits(chain[0], whole[0])]
+        near = [
+            whole for whole in near if _fits(chain[0], whole[0]) and _same_file(chain[0].file, whole[0].file)
+        ]
         if found := [whole for whole in near if len(whole) == len(chain) and all(map(_fits, chain, whole))]:
             paths = [frame.file for frame in found[0]]
             return tuple(frame._replace(file=path) for frame, path in zip(chain, paths, strict=True)), tuple(
@@ -39,6 +41,12 @@ class WholeChains:
             near = [whole for whole in near if len(whole) > 2 and _fits(chain[1], whole[-1])]
         spelled = tuple(frame._replace(file=self._paths.get(frame.file, frame.file)) for frame in chain)
         return spelled, tuple(near if near and len(chain) <= 2 else [spelled])
+
+
+def _same_file(one: str, other: str) -> bool:
+    """A relative path is made absolute in some stages."""
+    shorter, longer = sorted((one, other), key=len)
+    return one == other or (not shorter.startswith("/") and longer.endswith(f"/{shorter}"))
 
 
 def _fits(partial: Frame, whole: Frame) -> bool:

@@ -39,7 +39,7 @@ class Stage:
 
 def _tight(line: str) -> str:
     """Assembly is laid out with tabs, which waste a narrow pane."""
-    return re.sub(r" *\t+| {8,}(?=//|;)", " ", re.sub(r"^\t", "  ", line))
+    return re.sub(r"(?<! )(?: *+\t+| {8,}+(?=//|;))", " ", re.sub(r"^\t", "  ", line))
 
 
 def _mlir(name: str, title: str, keeps_callers: bool) -> Stage:

@@ -24,6 +24,7 @@ class ToolchainError(Exception):
 class Toolchain:
     def __init__(self, python: str | None = None) -> None:
         self._chosen = python or os.environ.get("TRITONTUI_PYTHON")
+        self._packages: dict[str, str | None] = {}
         self._running: set[subprocess.Popen[bytes]] = set()
 
     @cached_property
@@ -39,6 +40,13 @@ class Toolchain:
                     return other
         # Even without Triton, the CUDA toolkit's programs may be there.
         return sys.executable
+
+    def package_folder(self, name: str) -> str | None:
+        """Where the chosen interpreter has a package, if that is another interpreter than ours."""
+        if name not in self._packages and self.python != sys.executable:
+            with contextlib.suppress(ToolchainError):
+                self._packages[name] = self.run("package", name=name)["folder"]
+        return self._packages.setdefault(name, None)
 
     def run(self, job: str, **request: Any) -> dict[str, Any]:
         try:

@@ -16,12 +16,20 @@ class Refusal(Exception):
     """Why the request cannot be met, in one line."""
 
 
+def package_folder(name: str) -> str | None:
+    spec = importlib.util.find_spec(name)
+    return os.path.dirname(spec.origin) if spec and spec.origin else None
+
+
+def find_package(request: dict[str, Any]) -> dict[str, Any]:
+    return {"folder": package_folder(request["name"])}
+
+
 def find_tools(name: str) -> list[str]:
     """Triton's own copies first, since they are what compiled the kernel."""
-    spec = importlib.util.find_spec("triton")
     candidates = [os.environ.get(f"TRITON_{name.upper()}_PATH")]
-    if spec and spec.origin:
-        folder = os.path.join(os.path.dirname(spec.origin), "backends", "nvidia", "bin")
+    if triton := package_folder("triton"):
+        folder = os.path.join(triton, "backends", "nvidia", "bin")
         candidates += [os.path.join(folder, name), os.path.join(folder, f"{name}-blackwell")]
     candidates += [
         shutil.which(name),
@@ -95,7 +103,7 @@ def make_sass(request: dict[str, Any]) -> dict[str, Any]:
 def main() -> None:
     request = json.load(sys.stdin)
     try:
-        reply = {"sass": make_sass}[request["job"]](request)
+        reply = {"sass": make_sass, "package": find_package}[request["job"]](request)
     except (Refusal, OSError) as error:
         reply = {"error": str(error)}
     # On a line of its own, after anything that the interpreter's start-up printed.

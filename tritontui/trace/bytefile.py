@@ -1,5 +1,6 @@
 """Positioned reads from a file that may be growing, renamed or deleted, or from a pipe."""
 
+import errno
 import os
 import tempfile
 import threading
@@ -48,7 +49,11 @@ class ByteFile:
 
     def read_at(self, offset: int, length: int) -> bytes:
         if self._descriptor is not None:
-            return os.pread(self._descriptor, length, offset)
+            try:
+                return os.pread(self._descriptor, length, offset)
+            except OSError as error:
+                if error.errno != errno.ESTALE:  # opening it again gives NFS a fresh handle
+                    raise
         descriptor = self._reopen()
         try:
             return os.pread(descriptor, length, offset)

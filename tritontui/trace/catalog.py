@@ -1,34 +1,18 @@
 """Every kernel seen so far, with where its records are. One thread adds to it while others read."""
 
-import os
-import re
-from array import array
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from dataclasses import replace
+from typing import NamedTuple
 
 from tritontui.trace.compilation import Compilation
 from tritontui.trace.errors import Skipped, TraceError
-from tritontui.trace.launch import Launch, read_launch
+from tritontui.trace.launch import Launch
 from tritontui.trace.limits import MAX_SKIPPED_LISTED
+from tritontui.trace.notes import Note, with_notes
+from tritontui.trace.series import LaunchSeries, Source, group_copies
 from tritontui.trace.sketch import Sketch
 
-_COMPRESSED_COPY = re.compile(r"(\.bin)?\.(ndjson|jsonl|json)(\.gz|\.zst)?$")
-
-
-class Source(Protocol):
-    """A log, or one kernel's stage files."""
-
-    @property
-    def path(self) -> str: ...
-
-    @property
-    def rank(self) -> int | None: ...
-
-
-class RecordSource(Source, Protocol):
-    def record_bytes(self, offset: int, length: int) -> bytes: ...
-
-    def record(self, offset: int, length: int) -> dict[str, Any]: ...
+_BULKY = ("metadata_json", "parameters", "entry_line", "stages")
 
 
 class Origin(NamedTuple):
@@ -38,45 +22,9 @@ class Origin(NamedTuple):
     load: Callable[[], Compilation]
 
     @property
-    def merit(self) -> tuple[bool, int, bool]:
-        return bool(self.sketch.parameters), len(self.sketch.stages), not self.sketch.cache_hit
-
-
-class LaunchSeries:
-    """One kernel's launch records in one file, at twelve bytes each."""
-
-    __slots__ = ("first_times", "lengths", "offsets", "parsed", "source")
-
-    def __init__(self, source: RecordSource, parsed: bool) -> None:
-        self.source = source
-        self.parsed = parsed
-        self.offsets = array("q")
-        self.lengths = array("I")
-        self.first_times: dict[object, object] = {}
-        """The timestamp of each process's first launch, by pid: a copy of the file has the same."""
-
-    def __len__(self) -> int:
-        return len(self.lengths)
-
-    def record_bytes(self, position: int) -> bytes:
-        return self.source.record_bytes(self.offsets[position], self.lengths[position])
-
-    def load(self, position: int) -> Launch:
-        return read_launch(
-            self.source.record(self.offsets[position], self.lengths[position]), self.source.rank
-        )
-
-    def copies(self, other: "LaunchSeries") -> bool:
-        """Whether these are `other`'s launches again: parsed from it, or the same file compressed."""
-        ranks = (self.source.rank, other.source.rank)
-        # One path twice is a log and the one that took its place.
-        if (None not in ranks and ranks[0] != ranks[1]) or self.source.path == other.source.path:
-            return False
-        return (self.parsed and not other.parsed) or _stem(self.source.path) == _stem(other.source.path)
-
-
-def _stem(path: str) -> str:
-    return _COMPRESSED_COPY.sub("", os.path.basename(path))
+    def merit(self) -> tuple[bool, bool, int, bool]:
+        sketch = self.sketch
+        return not sketch.failed, bool(sketch.parameters), len(sketch.stages), not sketch.cache_hit
 
 
 class KernelEntry:
@@ -90,9 +38,10 @@ class KernelEntry:
         """These launches named no hash, so they cannot be tied to a compilation."""
         self.origins: dict[Source, Origin] = {}
         self.all_series: dict[Source, LaunchSeries] = {}
+        self.notes: dict[Source, list[Note]] = {}
         self._stand_in = stand_in
         self._best: Origin | None = None
-        self._originals: tuple[int, list[LaunchSeries]] = (0, [])
+        self._copies: tuple[int, list[list[LaunchSeries]]] = (0, [])
         self._series_changes = 0
 
     @property
@@ -104,34 +53,62 @@ class KernelEntry:
     def name(self) -> str:
         return self.sketch.name
 
+    def _all_notes(self) -> list[Note]:
+        return [note for notes in list(self.notes.values()) for note in notes]
+
     @property
     def status(self) -> str:
+        kinds = {note.kind for note in self._all_notes()}
+        if (
+            self.sketch.failed
+            or "launch_failure" in kinds
+            or ("load_failure" in kinds and "load" not in kinds)
+        ):
+            return "failed"
         return "ok" if self._best else "launch-only"
+
+    @property
+    def compiled(self) -> bool:
+        """Whether the trace has its compilation, or the attempt at one."""
+        return self._best is not None
+
+    @property
+    def stages(self) -> set[str]:
+        return {
+            *self.sketch.stages,
+            *(note.detail for note in self._all_notes() if note.kind == "stage" and note.detail),
+        }
 
     @property
     def frames(self) -> list[str]:
         """The torch.compile frames that compiled it."""
-        return sorted({origin.sketch.frame for origin in list(self.origins.values()) if origin.sketch.frame})
+        frames = [origin.sketch.frame for origin in list(self.origins.values())]
+        frames += [note.detail for note in self._all_notes() if note.kind.startswith("load")]
+        return sorted(set(filter(None, frames)))
+
+    @property
+    def _sources(self) -> list[Source]:
+        return [*self.origins, *self.all_series, *self.notes]
 
     @property
     def ranks(self) -> list[int]:
-        ranks = {source.rank for source in [*self.origins, *self.all_series]}
-        return sorted(rank for rank in ranks if rank is not None)
+        return sorted(rank for rank in {source.rank for source in self._sources} if rank is not None)
 
     @property
     def files(self) -> list[str]:
-        return list(dict.fromkeys(source.path for source in [*self.origins, *self.all_series]))
+        return list(dict.fromkeys(source.path for source in self._sources))
 
     @property
     def series(self) -> list[LaunchSeries]:
         """Its launches without copies, by rank and file name."""
         changes = self._series_changes
-        if self._originals[0] != changes:
-            self._originals = (changes, _without_copies(list(self.all_series.values())))
-        return sorted(self._originals[1], key=lambda series: (_rank_order(series), series.source.path))
+        if self._copies[0] != changes:
+            self._copies = (changes, group_copies(list(self.all_series.values())))
+        fullest = (max(copies, key=lambda series: series.launches) for copies in self._copies[1])
+        return sorted(fullest, key=lambda series: (_rank_order(series), series.source.path))
 
     def launch_count(self, rank: int | None = None) -> int:
-        return sum(len(series) for series in self.series if rank is None or series.source.rank == rank)
+        return sum(series.launches for series in self.series if rank is None or series.source.rank == rank)
 
     def launch(self, number: int) -> Launch:
         """One of its written launch records, counted from 0."""
@@ -145,9 +122,17 @@ class KernelEntry:
     def load(self) -> Compilation:
         """Read the compilation. A kernel known only by its launches has metadata and nothing else."""
         best = self._best
-        return best.load() if best else Compilation(metadata=self._stand_in.metadata)
+        compilation = best.load() if best else Compilation(metadata=self._stand_in.metadata)
+        return with_notes(compilation, self._all_notes())
 
     def add_origin(self, source: Source, origin: Origin) -> None:
+        if self._best is not None:
+            # Every rank records the same kernel, so what is equal is kept once.
+            best, sketch = self._best.sketch, origin.sketch
+            shared = {
+                name: getattr(best, name) for name in _BULKY if getattr(best, name) == getattr(sketch, name)
+            }
+            origin = origin._replace(sketch=replace(sketch, **shared))
         if source not in self.origins or origin.merit > self.origins[source].merit:
             self.origins[source] = origin
         if self._best is None or origin.merit > self._best.merit:
@@ -158,6 +143,7 @@ class KernelEntry:
         self._series_changes += 1
 
     def forget(self, source: Source) -> None:
+        self.notes.pop(source, None)
         if self.origins.pop(source, None):
             self._best = max(self.origins.values(), key=lambda origin: origin.merit, default=None)
         if self.all_series.pop(source, None) is not None:
@@ -169,25 +155,12 @@ def _rank_order(series: LaunchSeries) -> int:
     return -1 if rank is None else rank
 
 
-def _without_copies(candidates: list[LaunchSeries]) -> list[LaunchSeries]:
-    kept: list[LaunchSeries] = []
-    starting_at: dict[tuple[object, object], list[LaunchSeries]] = {}
-    # Raw first: parsing drops some launches, and only a raw file goes on growing.
-    for series in sorted(candidates, key=lambda series: (series.parsed, len(series.source.path))):
-        starts = list(series.first_times.items())
-        if not any(series.copies(other) for start in starts for other in starting_at.get(start, ())):
-            kept.append(series)
-            for start in starts:
-                starting_at.setdefault(start, []).append(series)
-    return kept
-
-
 class Catalog:
     def __init__(self) -> None:
         self.entries: dict[str, KernelEntry] = {}
         self.skipped: list[Skipped] = []
-        self.skipped_count = 0
-        """May exceed the length of `skipped`, which has a limit."""
+        self.unlisted: dict[str, int] = {}
+        """By file: how many more were skipped than the list's limit lets it hold."""
         self.version = 0
         """Goes up with every change."""
         self._kernels_seen = 0
@@ -203,18 +176,18 @@ class Catalog:
         self.entry(kernel_hash, origin.sketch).add_origin(source, origin)
 
     def skip(self, skipped: Skipped) -> None:
-        self.skipped_count += 1
         self.version += 1
         if len(self.skipped) < MAX_SKIPPED_LISTED:
             self.skipped.append(skipped)
+        else:
+            self.unlisted[skipped.file] = self.unlisted.get(skipped.file, 0) + 1
 
     def forget(self, source: Source) -> None:
         """Drop all that came from a source whose bytes are gone."""
         for entry in list(self.entries.values()):
             entry.forget(source)
-            if not entry.origins and not entry.all_series:
+            if not entry.files:
                 del self.entries[entry.hash]
-        kept = [skipped for skipped in self.skipped if skipped.file != source.path]
-        self.skipped_count -= len(self.skipped) - len(kept)
-        self.skipped = kept
+        self.skipped = [skipped for skipped in self.skipped if skipped.file != source.path]
+        self.unlisted.pop(source.path, None)
         self.version += 1

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from tritontui.trace.lenient_json import as_dict, as_int, as_str
+from tritontui.trace.lenient_json import as_dict, as_int, as_list, as_str
 from tritontui.trace.stack import StackFrame, read_stack
 
 # What the tracer writes in place of a stage that it could not get.
@@ -37,11 +37,18 @@ class Compilation:
     metadata_text: str | None = None
     source: PythonSource | None = None
     stack: tuple[StackFrame, ...] = ()
-    torch_compile: dict[str, Any] = field(default_factory=dict)
     times: dict[str, Any] = field(default_factory=dict)
     timestamp: str | None = None
     pid: int | None = None
     cubin_path: str | None = None
+    functions: tuple[PythonSource, ...] = ()
+    """The other jit functions that it uses."""
+    error: dict[str, Any] | None = None
+    registers: int | None = None
+    local_bytes: int | None = None
+    device: dict[str, Any] = field(default_factory=dict)
+    versions: dict[str, Any] = field(default_factory=dict)
+    tuning_runs: tuple[dict[str, Any], ...] = ()
 
 
 def stage_of(file_name: str) -> str:
@@ -92,9 +99,13 @@ def read_compilation(record: dict[str, Any]) -> Compilation:
         metadata_text=metadata_text,
         source=read_source(payload.get("python_source")),
         stack=read_stack(record.get("stack")),
-        torch_compile=as_dict(payload.get("pt_info")),
         times=as_dict(metadata.get("times") or payload.get("times")),
         timestamp=read_timestamp(record.get("timestamp")),
         pid=as_int(record.get("pid")),
         cubin_path=paths.get("cubin"),
+        functions=tuple(
+            filter(None, map(read_source, as_list(as_dict(payload.get("sources")).get("functions"))[1:]))
+        ),
+        error=as_dict(record.get("error")) or None,
+        versions=as_dict(payload.get("versions")),
     )

@@ -55,7 +55,7 @@ class _Members(Container):
         self._keep(chunk.data)
         return chunk if chunk.data or chunk.damage or self.position != before else None
 
-    def finish(self) -> Chunk | None:
+    def recover(self) -> Chunk | None:
         # A killed writer's half member swallows the members that a later run appended.
         if self._decoder is None or self._member_lines > 1 or self._member_after(self._member_start) is None:
             return None
@@ -65,7 +65,12 @@ class _Members(Container):
         parts: list[bytes] = []
         size = 0
         while size < CHUNK_BYTES or self._awaits_checksum(parts):
-            data = self.file.read_at(self.position, self.SLICE)
+            try:
+                data = self.file.read_at(self.position, self.SLICE)
+            except OSError:
+                if not parts:
+                    raise
+                break  # what is decoded cannot be decoded again
             if self._decoder is None:
                 if self.MAGIC.startswith(data) and data != self.MAGIC:
                     break

@@ -29,8 +29,8 @@ class Container(ABC):
     def read_at(self, offset: int, length: int) -> bytes:
         """Text that `read` gave before. Safe from any thread."""
 
-    def finish(self) -> Chunk | None:
-        """Called at the end of a file that will not grow. After a chunk, `read` may have more."""
+    def recover(self) -> Chunk | None:
+        """At the present end: get past what will never be finished. After a chunk, `read` may have more."""
         return None
 
     @property

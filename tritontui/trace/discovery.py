@@ -1,5 +1,6 @@
 """Finds the logs and stage files under the paths that the user gave."""
 
+import contextlib
 import os
 import re
 import stat
@@ -7,12 +8,16 @@ import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from tritontui.trace.errors import Skipped, os_reason
-from tritontui.trace.sniffing import CLP_ADVICE
+from tritontui.trace import lenient_json
+from tritontui.trace.bytefile import ByteFile
+from tritontui.trace.errors import Skipped, TraceError, os_reason
+from tritontui.trace.lenient_json import as_dict
+from tritontui.trace.sniffing import CLP_ADVICE, open_container
 from tritontui.trace.stage_files import BINARIES
 
 _LOG_NAME = re.compile(r"\.(?:ndjson|jsonl)(?:[.-][\w.-]+)?$|dedicated_log_triton_trace_")
-_MAYBE_LOG_NAME = re.compile(r"\.(?:json|log|txt)$")
+_MAYBE_LOG_NAME = re.compile(r"\.(?:json|log|txt)(?:\.gz|\.zst)?$")
+_LOG_CONTENT = re.compile(rb'"event_type"\s*:\s*"(?:compilation|launch)"|"file_content"\s*:\s*\{')
 _NEVER_SEARCHED = frozenset({"saved_tensors", "__pycache__", "node_modules", "site-packages", ".git"})
 _CACHE_FOLDER = re.compile(r"[A-Z2-7]{52}|[0-9a-f]{32,64}|[\w-]{43}")
 _NOT_STAGES = frozenset({"py", "pyc", "lock", "tmp", "md", "txt", "log", "c", "h", "cpp", "bak", "orig"})
@@ -72,8 +77,10 @@ class Discovery:
     def _is_named_stage_file(self, path: str) -> bool:
         stem, _, extension = path.rpartition(".")
         if extension == "json":
-            head = _head(path)
-            return b'"event_type"' not in head and b'"hash"' in head and b'"target"' in head
+            try:
+                return {"hash", "target"} <= as_dict(lenient_json.loads(_head(path))).keys()
+            except ValueError:
+                return False
         if extension in BINARIES:
             return any(f"{stem}.{stage}" in self._paths for stage in self._stage_names)
         return extension in self._stage_names
@@ -116,7 +123,7 @@ class Discovery:
     def _list(self, folder: str, modified: int) -> _Listing:
         listing = _Listing(modified, abs(time.time() - modified / 1e9) > _SETTLED_SECONDS, [], [], [], [])
         with os.scandir(folder) as scan:
-            entries = sorted(scan, key=lambda entry: _natural_order(entry.name))
+            entries = sorted(scan, key=lambda entry: natural_order(entry.name))
         names = {entry.name for entry in entries}
         in_cache = _CACHE_FOLDER.fullmatch(os.path.basename(os.path.abspath(folder))) is not None
         for entry in entries:
@@ -143,17 +150,19 @@ class Discovery:
         return listing
 
 
-def _natural_order(name: str) -> list[object]:
+def natural_order(name: str) -> list[object]:
     return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]{1,18})", name))]
 
 
 def _reads_like_log(path: str) -> bool:
-    return re.search(rb'"event_type"\s*:\s*"(?:compilation|launch)"', _head(path)) is not None
+    return _LOG_CONTENT.search(_head(path)) is not None
 
 
 def _head(path: str) -> bytes:
+    """The first megabyte or so of the file's text."""
     try:
-        with open(path, "rb") as file:
-            return file.read(16 << 10)
-    except OSError:
+        with contextlib.closing(ByteFile(path)) as file:
+            chunk = open_container(file).read()
+    except (OSError, TraceError):
         return b""
+    return chunk.data if chunk else b""

@@ -10,8 +10,8 @@ _SEPARATORS = re.compile(rb"(?:[\s,\[\]\x1e]|\xef\xbb\xbf)++")
 _TO_NEXT_MARK = re.compile(rb'(?:[^"{}\n]++|"(?:[^"\\\n]++|\\[^\n])*+")*+([{}\n"]|\Z)')
 _INDENT = re.compile(rb"[ \t]*+")
 # A launch_diff record holds a launch under "sames", which is no record of its own.
-_RECORD_START = rb'(?<!"sames":)(?<!"sames": )\{\s{0,40}"event_type"'
-_NEXT_LINE_OR_RECORD = re.compile(_RECORD_START + rb"|\n")
+_RECORD_START = rb'(?<!"sames":)(?<!"sames": )\{\s{0,40}"(?:event_type%s)"'
+_FIRST_KEY = re.compile(rb'\{\s{0,40}"(\w{1,40})"')
 _OVERLAP = 128
 _TORN = "the record is torn: it breaks off before its end"
 _OPEN, _CLOSE, _NEWLINE = b"{}\n"
@@ -38,12 +38,17 @@ class Framer:
         self._retry_at = 0
         self._unread = False
         self._indent = 0
+        self._record_start: bytes | None = None
         self._resume_at: re.Pattern[bytes] | None = None
         self.line = 1
 
     @property
     def unfinished(self) -> bool:
         return self._size > 0 and self._resume_at is None
+
+    @property
+    def _start_pattern(self) -> bytes:
+        return self._record_start or _RECORD_START % b""
 
     def feed(self, data: bytes) -> None:
         self._parts.append(data)
@@ -69,6 +74,9 @@ class Framer:
 
     def _drain(self, waiting: bool) -> None:
         text = b"".join(self._parts)
+        if self._record_start is None and (first := _FIRST_KEY.search(text, 0, 4096)):
+            # With another key order, records start as the file's first one does.
+            self._record_start = _RECORD_START % (b"|" + first[1])
         view, find, take_line = memoryview(text), text.find, self._sink.take_line
         suspect = not text.isascii()
         position = 0
@@ -120,15 +128,14 @@ class Framer:
             return self._give_up(position, _TORN, indented)
         record = memoryview(text)[position:end]
         if problem := _bad_byte(record) or self._sink.take_object(record, self._offset + position, self.line):
-            overwritten = re.compile(_RECORD_START).search(text, position + 1, end)
+            overwritten = re.compile(self._start_pattern).search(text, position + 1, end)
             return self._give_up(position, _TORN if overwritten else problem, indented)
         return end
 
     def _give_up(self, position: int, reason: str, indented: bool = False) -> int:
         self._sink.skip(self.line, reason)
-        self._resume_at = _NEXT_LINE_OR_RECORD
-        if indented:
-            self._resume_at = re.compile(_RECORD_START + rb"|\n[ \t]{0,%d}\{" % min(self._indent, 64))
+        next_line = rb"|\n[ \t]{0,%d}\{" % min(self._indent, 64) if indented else rb"|\n"
+        self._resume_at = re.compile(self._start_pattern + next_line)
         return position + 1
 
 

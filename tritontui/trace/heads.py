@@ -35,6 +35,7 @@ class Head(Struct, gc=False):
     payload: _Payload | None = None
     occurrence_id: int | None = None
     is_fake: bool | None = None
+    launch_id: int | None = None
 
 
 decode_head = msgspec.json.Decoder(Head).decode
@@ -88,6 +89,7 @@ def sketch_compilation(head: Head) -> tuple[str, Sketch]:
         source_id=code_id[:6] if source else None,
         frame=frame_name(as_dict(payload.pt_info)),
         cache_hit=metadata.get("cache_hit") is True,
+        failed=head.event_type == "compilation_failure",
     )
     return as_str(metadata.get("hash")) or _id_without_hash(sketch.name, code, stages), sketch
 

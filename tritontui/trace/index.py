@@ -11,7 +11,7 @@ from tritontui.trace.discovery import Discovery, Found
 from tritontui.trace.errors import Skipped, TraceError, os_reason
 from tritontui.trace.log import Log
 from tritontui.trace.ranks import RankBook
-from tritontui.trace.stage_files import StageFiles
+from tritontui.trace.stage_files import CACHE_FOLDER_LENGTH, StageFiles
 
 POLL_SECONDS = 0.1
 # Looking for new files may take this share of one core, however many folders there are.
@@ -76,10 +76,10 @@ class TraceIndex:
     def skipped(self) -> list[Skipped]:
         final = self.caught_up and not self.live and not self._unread
         ends = [problem for log in list(self._logs.values()) if (problem := log.problem(final))]
-        listed = [*self.catalog.skipped, *ends, *self._found.problems, *self._problems.values()]
-        if unlisted := self.catalog.skipped_count - len(self.catalog.skipped):
-            listed.append(Skipped(self.catalog.skipped[-1].file, None, f"and {unlisted} more records"))
-        return listed
+        more = [
+            Skipped(file, None, f"and {n:,} more records") for file, n in list(self.catalog.unlisted.items())
+        ]
+        return [*self.catalog.skipped, *more, *ends, *self._found.problems, *self._problems.values()]
 
     def step(self) -> bool:
         """Do a few milliseconds of reading. False when there is nothing to read at present."""
@@ -117,7 +117,11 @@ class TraceIndex:
         what = "the trace holds no compilation or launch"
         if not self._logs:
             folder = any(map(os.path.isdir, self.paths))
-            what = "no trace, Triton cache or stage file in it" if folder else "empty, or not text"
+            what = (
+                "no trace, Triton cache or stage file in it"
+                if folder
+                else "empty, or no kernel's stage or metadata"
+            )
         raise TraceError(f"{', '.join(self.paths)}: {what}")
 
     def close(self) -> None:
@@ -156,10 +160,8 @@ class TraceIndex:
                 self._open_log(path, ByteFile)
         for path, files in found.kernels.items():
             known = self._stage_files.get(path)
-            if (known is None or known.files != files) and not self._awaits_metadata(files):
-                if known:
-                    self.catalog.forget(known)
-                self._stage_files[path] = StageFiles(path, files)
+            if (known is None or known.changed_into(files)) and not self._awaits_metadata(files):
+                self._stage_files[path] = StageFiles(path, files, replaces=known)
                 self._unread.append(self._stage_files[path])
 
     def _awaits_metadata(self, files: dict[str, str]) -> bool:
@@ -171,7 +173,7 @@ class TraceIndex:
             return True
         if "json" in files:
             return False
-        in_cache = len(os.path.basename(os.path.dirname(next(iter(files.values()))))) == 52
+        in_cache = len(os.path.basename(os.path.dirname(next(iter(files.values()))))) == CACHE_FOLDER_LENGTH
         return 0 <= age < (_METADATA_WAIT_SECONDS if in_cache else POLL_SECONDS)
 
     def _open_log(self, path: str, kind: type[ByteFile]) -> None:
@@ -185,8 +187,14 @@ class TraceIndex:
         self.catalog.version += 1  # it may give an older file its rank
 
     def _read_stage_files(self, source: StageFiles) -> None:
+        earlier, source.replaces = source.replaces, None
         try:
             if kernel := source.sketch():
-                self.catalog.add_compilation(kernel[0], source, kernel[1])
+                # An id made from content stays while the app is open, or the kernel would turn into another.
+                keep_id = earlier and earlier.hash and not kernel[1].sketch.metadata.get("hash")
+                source.hash = earlier.hash if earlier and keep_id else kernel[0]
+                self.catalog.add_compilation(source.hash, source, kernel[1])
         except TraceError as error:
             self.catalog.skip(Skipped(source.path, None, str(error)))
+        if earlier:
+            self.catalog.forget(earlier)

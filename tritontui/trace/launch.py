@@ -24,6 +24,8 @@ class Launch:
     """Why there are no arguments, if the tracer said."""
     stack: tuple[StackFrame, ...]
     benchmark: bool
+    captured: bool
+    """Into a CUDA graph. The graph's replays are not seen."""
     rank: int | None
     pid: int | None
     timestamp: str | None
@@ -38,6 +40,7 @@ def read_launch(record: dict[str, Any], rank: int | None) -> Launch:
         note=as_str(recorded.get("_note")) or None,
         stack=stack,
         benchmark=record.get("autotune_launch_type") == "benchmark" or _is_benchmark(stack),
+        captured=record.get("graph_capture") is True or "graph capture" in as_str(recorded.get("_note")),
         rank=rank,
         pid=as_int(record.get("pid")),
         timestamp=read_timestamp(record.get("timestamp")),

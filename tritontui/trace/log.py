@@ -1,5 +1,6 @@
 """One NDJSON log: indexed a chunk at a time, watched for changes, and read again by offset."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -27,10 +28,11 @@ class Log:
         self.size = 0
         self._ranks = ranks
         self._clock = clock
-        self._records = LogRecords(self, catalog)
+        self._records = LogRecords(self, catalog, ranks)
         self._framer = Framer(self._records)
         self._container: Container | None = None
         self._failure: str | None = None
+        self._read_error: str | None = None
         self._first_text = b""
         self._stamp: tuple[int, int] | None = None
         self._samples: list[tuple[int, bytes]] = []
@@ -70,13 +72,16 @@ class Log:
             return False
         try:
             chunk = self._read(final)
-            self._sample()
         except TraceError as error:
             self._failure = str(error)
             return False
         except OSError as error:
-            self._failure = f"reading stopped: {os_reason(error)}"
+            # Tried again at the next look, since a network file system may recover.
+            self._read_error = f"reading stopped: {os_reason(error)}"
             return False
+        self._read_error = None
+        with contextlib.suppress(OSError):
+            self._sample()
         if chunk is None:
             self._has_unread = False
             self._framer.pause()
@@ -95,10 +100,10 @@ class Log:
 
     def _read(self, final: bool) -> Chunk | None:
         if self._container is None:
-            if not final and len(self.file.read_at(0, SNIFF_BYTES)) < SNIFF_BYTES:
+            if len(self.file.read_at(0, SNIFF_BYTES)) < (1 if final else SNIFF_BYTES):
                 return None
             self._container = open_container(self.file)
-        return self._container.read() or (self._container.finish() if final else None)
+        return self._container.read() or self._container.recover()
 
     def _sample(self) -> None:
         """Remember the file's first and latest bytes, to notice when it is written over."""
@@ -112,8 +117,8 @@ class Log:
 
     def problem(self, final: bool) -> Skipped | None:
         """What is wrong with the file as a whole or, if it will not grow, with its end."""
-        if self._failure:
-            return Skipped(self.path, None, self._failure)
+        if failure := self._failure or self._read_error:
+            return Skipped(self.path, None, failure)
         if not final:
             return None
         try:

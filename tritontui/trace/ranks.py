@@ -27,6 +27,10 @@ class RankBook:
                 self._ranks_of.setdefault(process, set()).add(rank)
                 self._ranks_of.setdefault((*process, os.path.dirname(path)), set()).add(rank)
 
+    def declare(self, path: str, rank: int) -> None:
+        """Our recorder keeps one file, and says in it when the rank becomes known."""
+        self._named.setdefault(path, rank)
+
     def rank(self, path: str) -> int | None:
         if path in self._named or path not in self._process_of:
             return self._named.get(path)

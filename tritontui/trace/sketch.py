@@ -25,6 +25,7 @@ class Sketch:
     frame: str | None = None
     """The torch.compile id, written as PyTorch's logs do."""
     cache_hit: bool = False
+    failed: bool = False
 
     @property
     def metadata(self) -> dict[str, Any]:

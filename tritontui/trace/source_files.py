@@ -6,7 +6,7 @@ import os
 import re
 import time
 import tokenize
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -29,9 +29,12 @@ class SourceFile(NamedTuple):
 
 
 class SourceFinder:
-    def __init__(self, path_maps: Sequence[PathMap] = (), folder: str = ".") -> None:
+    def __init__(
+        self, path_maps: Sequence[PathMap] = (), find_package: Callable[[str], str | None] | None = None
+    ) -> None:
+        """`find_package` gives a package's folder in the user's other interpreter."""
+        self._find_package = find_package
         self._path_maps = sorted(path_maps, key=lambda pair: -len(pair.recorded))
-        self._folder = folder
 
     def find(self, recorded: str) -> SourceFile | None:
         """Tries the path maps, the path itself, and then the longest tail of it that exists here."""
@@ -45,7 +48,7 @@ class SourceFinder:
             old = old.rstrip("/")
             if recorded == old or recorded.startswith(old + "/"):
                 yield new.rstrip("/") + recorded[len(old) :]
-        yield os.path.join(self._folder, recorded)
+        yield recorded
         parts = [part for part in re.split(r"[/\\]", recorded) if part not in ("", ".", "..")]
         if not parts or len(parts) > 100:
             return
@@ -54,20 +57,21 @@ class SourceFinder:
         if library in parts:
             # A library's file is only that file under its package's name: the user's jit.py is not Triton's.
             shortest = parts[::-1].index(library) + 1
-            if library in ("triton", "torch") and (package := _installed(library)):
-                yield os.path.join(package, *parts[len(parts) - shortest + 1 :])
+            for find in (self._find_package, _installed) if library in ("triton", "torch") else ():
+                if find and (package := find(str(library))):
+                    yield os.path.join(package, *parts[len(parts) - shortest + 1 :])
         elif library == "python":
             return
         matches = [(_shared_tail(parts, path), path) for path in self._by_name.get(parts[-1], ())]
         for length in range(len(parts), shortest - 1, -1):
-            yield os.path.join(self._folder, *parts[-length:])
+            yield os.path.join(*parts[-length:])
             yield from (path for shared, path in matches if shared == length)
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
         """Python files below the working directory, shallowest first."""
         found: dict[str, list[str]] = {}
-        folders, deadline = [self._folder], time.monotonic() + _SEARCH_SECONDS
+        folders, deadline = ["."], time.monotonic() + _SEARCH_SECONDS
         for folder in folders:
             if time.monotonic() > deadline:
                 break

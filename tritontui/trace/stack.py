@@ -9,6 +9,7 @@ _INSTALLED = re.compile(r"/(?:site|dist)-packages/([^/.]+)")
 # Source checkouts and bundled builds have no site-packages in their paths.
 _CHECKOUT = re.compile(
     r"(?:^|/)(?:(triton)/(?:runtime|compiler|backends|language|experimental|testing\.py|knobs\.py)"
+    r"|(tritontui)/recorder/"
     r"|(torch)/(?:_\w+|nn|autograd|utils|fx|cuda|distributed|optim|amp)"
     r"|(tritonparse)/structured_logging)"
 )

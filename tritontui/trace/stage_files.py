@@ -14,6 +14,7 @@ from tritontui.trace.limits import MAX_RECORD_BYTES
 from tritontui.trace.sketch import Sketch, target_name
 
 BINARIES = frozenset({"cubin", "hsaco", "so", "o", "spv", "zebin", "bin", "npubin", "mlirbc"})
+CACHE_FOLDER_LENGTH = 52
 _HEAD_BYTES = 64 << 10
 _ENTRY_LINE = re.compile(r"tt\.func public @\"?([^\s(\"]+).*")
 _NAME = re.compile(
@@ -27,9 +28,24 @@ class StageFiles:
 
     rank = None
 
-    def __init__(self, path: str, files: dict[str, str]) -> None:
+    def __init__(self, path: str, files: dict[str, str], replaces: "StageFiles | None" = None) -> None:
         self.path = path
         self.files = files
+        self.replaces = replaces
+        self.hash = ""
+        self._stamps = self._read_stamps()
+
+    def changed_into(self, files: dict[str, str]) -> bool:
+        return files != self.files or self._read_stamps() != self._stamps
+
+    def _read_stamps(self) -> list[tuple[int, int]]:
+        # Triton moves whole files into its cache, so only loose ones need watching.
+        if len(os.path.basename(os.path.dirname(self.path))) == CACHE_FOLDER_LENGTH:
+            return []
+        try:
+            return [(status.st_size, status.st_mtime_ns) for status in map(os.stat, self.files.values())]
+        except OSError:
+            return []
 
     def sketch(self) -> tuple[str, Origin] | None:
         """The kernel's hash and origin, or None if these files are no kernel. Raises TraceError."""

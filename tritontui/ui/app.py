@@ -104,6 +104,8 @@ def run_app(index: TraceIndex, options: AppOptions) -> int:
     def hung_up(*_: object) -> None:
         # Nothing can be drawn any more, so there is nothing to restore.
         app.toolchain.stop()
+        if options.program:
+            options.program.send(signal.SIGHUP)
         os._exit(128 + signal.SIGHUP)
 
     signal.signal(signal.SIGHUP, hung_up)

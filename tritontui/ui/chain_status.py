@@ -22,7 +22,7 @@ def chain_status(kernel: OpenKernel, listing: Listing, anchor: Anchor | None, st
     return (Span(listing.warning, "warning"),) if listing.warning else spans
 
 
-def _frame_text(frame: Frame) -> str:
+def frame_text(frame: Frame) -> str:
     """Inductor's file names are 52 random characters."""
     return frame._replace(file=short_name(frame.file.rpartition("/")[2], 24)).short
 
@@ -31,7 +31,7 @@ def _chain(chain: Chain) -> list[Span]:
     spans = []
     for position, frame in enumerate(chain):
         spans.append(Span(" < " if position else "", "dim"))
-        spans.append(Span(_frame_text(frame), "link" if position == len(chain) - 1 else ""))
+        spans.append(Span(frame_text(frame), "link" if position == len(chain) - 1 else ""))
     return spans
 
 
@@ -39,7 +39,7 @@ def _source_status(kernel: OpenKernel, anchor: Anchor, stages: list[str]) -> Spa
     links, place = kernel.links, kernel.links.place(anchor)
     compiled = [stage for stage in links.stage_names if stage in stages]
     counts = {stage: links.count(stage, place) for stage in compiled}
-    spans = [Span(_frame_text(Frame(*place, None)), "link")]
+    spans = [Span(frame_text(Frame(*place, None)), "link")]
     if any(counts.values()):
         spans.append(Span("  became ", "dim"))
         units = {
@@ -53,7 +53,7 @@ def _source_status(kernel: OpenKernel, anchor: Anchor, stages: list[str]) -> Spa
     callees = {
         "this file"
         if chain[position - 1].file == place[0]
-        else _frame_text(chain[position - 1]).partition(":")[0]
+        else frame_text(chain[position - 1]).partition(":")[0]
         for chain in set(links.chains_through(place))
         for position, frame in enumerate(chain)
         if position and frame[:2] == place
@@ -85,5 +85,5 @@ def _op_status(kernel: OpenKernel, anchor: Anchor) -> Spans:
     why = Span(f"  approximate: this {title_of(anchor.stage)} has lost {lost}", "warning")
     if len(candidates) == 1:
         return (*_chain(candidates[0]), why)
-    callers = dict.fromkeys(_frame_text(chain[-1]._replace(column=None)) for chain in candidates)
+    callers = dict.fromkeys(frame_text(chain[-1]._replace(column=None)) for chain in candidates)
     return (*_chain(recorded), Span(f" < {' or '.join(callers)}" if lost == "callers" else "", "link"), why)

@@ -1,37 +1,53 @@
 """The command palette, which offers every key by its description."""
 
 from functools import partial
+from typing import NamedTuple
 
 from textual.command import DiscoveryHit, Hit, Hits, Provider
 from textual.content import Content
 
-from tritontui.ui.keys import KEYS, SCOPES, Key
+from tritontui.ir.stages import title_of
+from tritontui.trace.printable import printable
+from tritontui.ui.keys import KEYS, SCOPES
 from tritontui.ui.screens.main import MainScreen
 
 
-class KeyCommands(Provider):
-    def _keys(self) -> list[Key]:
-        return [key for key in KEYS if key.scope != "page"]
+class _Command(NamedTuple):
+    scope: str
+    action: str
+    description: str
+    keys: str = ""
 
-    async def _run(self, key: Key) -> None:
+
+class KeyCommands(Provider):
+    def _commands(self) -> list[_Command]:
+        kernel = self.screen.code.kernel if isinstance(self.screen, MainScreen) else None
+        keys = [_Command(key.scope, key.action, key.description, "  ".join(key.labels)) for key in KEYS]
+        stages = [
+            _Command("code", f"show_stage({stage!r})", f"Show {printable(title_of(stage))}")
+            for stage in (kernel.stages if kernel else ())
+        ]
+        return [command for command in keys if command.scope != "page"] + stages
+
+    async def _run(self, command: _Command) -> None:
         if isinstance(screen := self.screen, MainScreen):
-            await screen.focus_scope(key.scope).run_action(key.action)
+            await screen.focus_scope(command.scope).run_action(command.action)
             screen.refresh_bars()
 
-    def _display(self, key: Key, description: Content) -> Content:
+    def _display(self, command: _Command) -> Content:
         return Content.assemble(
-            description, (f"   {'  '.join(key.labels)}", "bold"), (f"   {SCOPES[key.scope]}", "dim")
+            command.description, (f"   {command.keys}", "bold"), (f"   {SCOPES[command.scope]}", "dim")
         )
 
     async def discover(self) -> Hits:
-        for key in self._keys():
-            yield DiscoveryHit(
-                self._display(key, Content(key.description)), partial(self._run, key), key.description
-            )
+        for command in self._commands():
+            yield DiscoveryHit(self._display(command), partial(self._run, command), command.description)
 
     async def search(self, query: str) -> Hits:
         matcher = self.matcher(query)
-        for key in self._keys():
-            if score := matcher.match(key.description):
-                display = self._display(key, matcher.highlight(key.description))
-                yield Hit(score, display, partial(self._run, key), key.description)
+        for command in self._commands():
+            # Whole words beat letters scattered through a long description.
+            if score := matcher.match(command.description) * (
+                10 if query.lower() in command.description.lower() else 1
+            ):
+                yield Hit(score, self._display(command), partial(self._run, command), command.description)

@@ -37,6 +37,9 @@ class Listing:
     def defines_location(self, line: int) -> bool:
         return False
 
+    def op_count(self, lines: set[int]) -> int:
+        return len(lines)
+
     def block_starts(self, lines: Sequence[int]) -> list[int]:
         """The first of each run of linked lines."""
         return [line for last, line in pairwise([-1, *lines]) if line != last + 1]
@@ -78,6 +81,9 @@ class StageListing(Listing):
 
     def whole_text(self) -> str:
         return self._links.text(self.stage)
+
+    def op_count(self, lines: set[int]) -> int:
+        return len(lines) - len(lines & self.located.continuations)
 
     def defines_location(self, line: int) -> bool:
         return line in self.located.definitions

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from tritontui.analysis.failure import failure_of
 from tritontui.analysis.kernel_sources import KernelSources, SourceText
 from tritontui.ir.links import Anchor, KernelLinks
 from tritontui.ir.stages import PYTHON, in_order
@@ -24,18 +25,23 @@ _STAND_INS = {
 }
 
 
+def state_of(entry: KernelEntry) -> object:
+    """Changes when a better record of the kernel turns up, or it fails, so that it must be opened again."""
+    return entry.sketch, entry.status
+
+
 class OpenKernel:
     def __init__(self, entry: KernelEntry, finder: SourceFinder) -> None:
         self.entry = entry
-        self.sketch = entry.sketch
-        """As it was when opened: the entry's changes if a better record of the kernel turns up."""
-        self.failure: str | None = None
+        self.state = state_of(entry)
+        self.unreadable: str | None = None
         try:
             self.compilation = entry.load()
         except TraceError as error:
-            self.compilation, self.failure = Compilation(), str(error)
+            self.compilation, self.unreadable = Compilation(), str(error)
         self.links = KernelLinks(self.compilation)
         self.sources = KernelSources(self.links, finder)
+        self.failure = failure_of(self.links)
         self.last_anchor: Anchor | None = None
         self.sass_state: str | None = None
         """While SASS that was not recorded is being made, or after: what to say about it."""
@@ -83,17 +89,23 @@ class OpenKernel:
         return self._listings[source]
 
     def why_no_source(self) -> str:
-        if self.failure:
-            return self.failure
+        if self.unreadable:
+            return self.unreadable
         if self.entry.hashless:
             return "These launches name no hash, so they cannot be tied to a compilation."
-        if self.entry.status == "launch-only":
+        if not self.entry.compiled:
             return "The trace has launches of this kernel, but not its compilation."
         if self.links.kernel_file:
-            return f"The source was not recorded, and {self.links.kernel_file} is not here. Try --path-map FROM=TO."
+            return f"No source was recorded. Use --path-map FROM=TO to find {self.links.kernel_file}"
         if not self.links.stage_names:
             return "Only this kernel's metadata was recorded. The overview shows it."
         return "The source was not recorded, and the stages name no source file."
+
+    def failure_place(self) -> tuple[SourceText, int] | None:
+        """The offending line, in a helper if its source is to be had."""
+        frames = (self.failure.own_frame, *self.failure.frames[-1:]) if self.failure else ()
+        places = ((self.sources.holding(frame.file, frame.line), frame.line) for frame in frames if frame)
+        return next(((source, line) for source, line in places if source and line in source), None)
 
     def first_anchor(self, stages: list[str]) -> Anchor | None:
         """The first line that is linked in as many of these stages as any."""

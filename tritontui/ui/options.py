@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tritontui.trace.source_files import PathMap
+from tritontui.ui.watched_program import WatchedProgram
 
 
 @dataclass(frozen=True)
@@ -14,3 +15,4 @@ class AppOptions:
     theme: str = "dark"
     path_maps: Sequence[PathMap] = ()
     python: str | None = None
+    program: WatchedProgram | None = None

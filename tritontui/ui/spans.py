@@ -73,7 +73,7 @@ def _marked(spans: list[Span], mark: Token) -> Iterator[Span]:
         yield from (Span(text, span.role, kind) for text, kind in pieces if text)
 
 
-def wrapped(spans: Spans, width: int) -> list[Spans]:
+def wrapped(spans: Spans, width: int, at_spaces: bool) -> list[Spans]:
     rows: list[list[Span]] = [[]]
     room = width = max(2, width)
     for span in spans:
@@ -82,6 +82,8 @@ def wrapped(spans: Spans, width: int) -> list[Spans]:
             fits = room
             while cell_len(text[:fits]) > room:
                 fits -= 1
+            if at_spaces and (space := text.rfind(" ", 0, fits)) > 0:
+                fits = space + 1
             rows[-1].append(span._replace(text=text[:fits]))
             rows.append([])
             text, room = text[fits:], width

@@ -17,19 +17,20 @@ from tritontui.toolchain.client import Toolchain
 from tritontui.trace.catalog import KernelEntry
 from tritontui.trace.index import TraceIndex
 from tritontui.trace.selection import matching
-from tritontui.trace.sketch import Sketch
 from tritontui.trace.source_files import SourceFinder
 from tritontui.trace.stack import StackFrame
 from tritontui.ui.chain_status import chain_status
 from tritontui.ui.index_feed import IndexFeed
-from tritontui.ui.keys import bindings
-from tritontui.ui.open_kernel import OpenKernel
+from tritontui.ui.keys import bindings, key_for
+from tritontui.ui.open_kernel import OpenKernel, state_of
 from tritontui.ui.options import AppOptions
 from tritontui.ui.screens.page import help_page, skipped_page
+from tritontui.ui.spans import Row, Span
 from tritontui.ui.widgets.code_pane import CodePane
 from tritontui.ui.widgets.code_view import CodeView
 from tritontui.ui.widgets.kernel_list import KernelList
 from tritontui.ui.widgets.launch_view import LaunchView
+from tritontui.ui.widgets.output_pane import OutputPane
 from tritontui.ui.widgets.row_view import RowView
 from tritontui.ui.widgets.stack_pane import StackPane
 from tritontui.ui.widgets.status_bar import StatusBar
@@ -55,6 +56,10 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.stack = StackPane(self._show_frame)
         self.code = CodeView(options.panes or DEFAULT_PANES, self.status, toolchain, self._lay_out)
         self.overview = TextView("overview")
+        self.failure = TextView("failure")
+        self.failure.can_focus = False
+        self._program = options.program
+        self.output = OutputPane(options.program) if options.program else None
         self.launches = LaunchView(self._show_stack)
         self._tabs: dict[str, Widget] = {
             "code": self.code,
@@ -65,7 +70,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._sidebar = Vertical(self.kernels, self.stack, id="sidebar")
         self._sidebar_wanted = self._was_wide = True
         self._awaited_kernel = options.kernel
-        self._finder = SourceFinder(options.path_maps)
+        self._finder = SourceFinder(options.path_maps, toolchain.package_folder)
         self._open = lru_cache(maxsize=6)(self._open_uncached)
         self._settling: Timer | None = None
         self._stay_on_newest = False
@@ -74,7 +79,8 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
     def compose(self) -> ComposeResult:
         yield self.top_bar
-        yield Horizontal(self._sidebar, *self._tabs.values())
+        below = [self.output] if self.output else []
+        yield Horizontal(self._sidebar, Vertical(self.failure, *self._tabs.values(), *below))
         yield self.status
 
     def on_mount(self) -> None:
@@ -103,8 +109,8 @@ class MainScreen(Screen[None], inherit_bindings=False):
         if self._seen:
             self.kernels.unseen |= {kernel.hash for kernel in kernels if kernel.number > self._seen[0]}
         if index.following and index.caught_up:
-            self._seen = (newest, self._seen[1] if self._seen else launches)
-        self.kernels.set_kernels(kernels)
+            self._seen = (newest, min(launches, self._seen[1]) if self._seen else launches)
+        self.kernels.set_kernels(kernels, hold_line=self._seen is not None)
         if self._awaited_kernel and (found := matching(kernels, self._awaited_kernel)):
             self._awaited_kernel = None
             self.kernels.select(found[0])
@@ -113,15 +119,16 @@ class MainScreen(Screen[None], inherit_bindings=False):
         shown = self.code.kernel
         if shown is None or not self._settling or self._stay_on_newest:
             self.open_selected()
-        if shown and shown is not self.code.kernel and shown.entry not in kernels:
+        if shown and shown.entry not in kernels:
             self.status.say("The file was written over, and has been read again", "warning")
-        if self.code.kernel is None:
+        if self.code.kernel is None or not kernels:
             waiting = (
                 f"Waiting for {index.waiting_for[0]} to appear."
                 if index.waiting_for
                 else "Waiting for a kernel."
             )
             self.code.show_message(waiting if index.live else "There is no kernel to show.")
+            self._lay_out()
         self.top_bar.state = TraceState(
             name=os.path.basename(os.path.abspath(index.paths[0])) + (" ..." if len(index.paths) > 1 else ""),
             kernels=len(kernels),
@@ -138,7 +145,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._fill_tab()
         self.refresh_bars()
 
-    def _open_uncached(self, entry: KernelEntry, sketch: Sketch) -> OpenKernel:
+    def _open_uncached(self, entry: KernelEntry, state: object) -> OpenKernel:
         return OpenKernel(entry, self._finder)
 
     def _selection_moved(self) -> None:
@@ -151,7 +158,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
         def prepare() -> None:
             if entry:
-                self._open(entry, entry.sketch).prepare(wanted)
+                self._open(entry, state_of(entry)).prepare(wanted)
             self.call_later(lambda: self.settle() if self._settling is timer else None)
 
         self.run_worker(prepare, group="open", thread=True)
@@ -168,11 +175,21 @@ class MainScreen(Screen[None], inherit_bindings=False):
             self._settling.stop()
             self._settling = None
         entry, shown = self.kernels.selected, self.code.kernel
-        if entry is None or (shown and shown.entry is entry and shown.sketch is entry.sketch):
+        if entry is None or (shown and shown.entry is entry and shown.state == state_of(entry)):
             return
-        kernel = self._open(entry, entry.sketch)
+        kernel = self._open(entry, state_of(entry))
         self.code.show_kernel(kernel)
-        self.overview.top = 0
+        self.overview.top = self.failure.top = 0
+        if kernel.failure:
+            rows = [
+                Row((Span(line),), (Span(" "),))
+                for line in kernel.failure.message.splitlines()
+                if line.strip()
+            ]
+            self.failure.show(
+                kernel.failure.headline, rows, note=f"{key_for('main.show_overview')} for more", role="error"
+            )
+        self._lay_out()
         self.kernels.unseen.discard(entry.hash)
         self.kernels.repaint()
         if "python" in self.code.wanted and kernel.links.stage_names and not kernel.sources.main():
@@ -181,7 +198,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
     def _fill_tab(self) -> None:
         if kernel := self.code.kernel:
             if self.top_bar.tab == "overview":
-                self.overview.show("Overview", section_rows(overview(kernel.entry, kernel.compilation))[1:])
+                self.overview.show("Overview", section_rows(overview(kernel.entry, kernel.links))[1:])
             elif self.top_bar.tab == "launches":
                 self.launches.show(kernel.entry, self.kernels.rank)
         self._show_stack()
@@ -221,6 +238,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
     def _lay_out(self) -> None:
         tab = self.top_bar.tab
         self._sidebar.display = self._sidebar_wanted and not (tab == "code" and self.code.zoomed)
+        self.failure.display = tab == "code" and bool(self.code.kernel and self.code.kernel.failure)
         for name, widget in self._tabs.items():
             widget.display = name == tab
         if self.focused is not None and self.focused not in self._focus_order():
@@ -232,7 +250,11 @@ class MainScreen(Screen[None], inherit_bindings=False):
             "overview": [self.overview],
             "launches": [self.launches.list, self.launches.details],
         }
-        return [*([self.kernels, self.stack] if self._sidebar.display else []), *in_tab[self.top_bar.tab]]
+        return [
+            *([self.kernels, self.stack] if self._sidebar.display else []),
+            *in_tab[self.top_bar.tab],
+            *([self.output] if self.output else []),
+        ]
 
     def _focus_tab(self) -> None:
         self._focus(
@@ -345,4 +367,10 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.app.action_suspend_process()
 
     def action_quit(self) -> None:
-        self.app.exit()
+        if self._program and self._program.status is None:
+            options = ["keep watching", "stop it and quit"]
+            self.status.choose(
+                "The program is still running", options, 0, lambda at: self.app.exit() if at else None
+            )
+        else:
+            self.app.exit()

@@ -46,6 +46,7 @@ class CodePane(RowView):
         self.selection_start: int | None = None
         self.counts: tuple[str, dict[int, int]] | None = None
         self.expression: dict[int, Token] = {}
+        self.failed_lines: set[int] = set()
         self._lines: Sequence[int] = ()
         self._linked = Linked()
         self._exact: set[int] = set()
@@ -199,7 +200,7 @@ class CodePane(RowView):
             state = "selected"
         if index == self.cursor:
             return self._cursor_row(line, state)
-        if line in self.expression:
+        if line in self.expression or line in self.failed_lines:
             return self._build_row(line, *_LOOKS[state])
         if (row := self._rows.get((line, state))) is None:
             defines = self.raw and not state and self.listing.defines_location(line)
@@ -215,7 +216,8 @@ class CodePane(RowView):
         return self._build_row(line, ">" if state else marker, role, tint)
 
     def _build_row(self, line: int, marker: str, role: str, tint: str) -> Row:
-        gutter = (Span(f"{marker}{line:>{len(str(self._lines[-1]))}} ", role), *self._count(line))
+        gutter: Spans = (Span(f"{marker}{line:>{len(str(self._lines[-1]))}}", role),)
+        gutter += (Span("!", "error") if line in self.failed_lines else Span(" ", role), *self._count(line))
         marks = self._matches(line)
         if line in self.expression:
             marks = (self.expression[line], *marks)
@@ -245,7 +247,7 @@ class CodePane(RowView):
             return "≈" if self._linked.approximate else ""
         if not self._blocks:
             return "" if self.leads else "nothing linked"
-        text = f"{len(self._exact):,} linked" if self._exact else f"{len(self._related):,} related"
+        text = f"{self.listing.op_count(self._exact or self._related):,} {'linked' if self._exact else 'related'}"
         if len(self._blocks) > 1:
             text += f", block {max(1, bisect_right(self._blocks, self.line or 0))}/{len(self._blocks)}"
         return f"≈ {text}" if self._linked.approximate else text

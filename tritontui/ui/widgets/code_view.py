@@ -21,6 +21,7 @@ from tritontui.toolchain.sass import make_sass
 from tritontui.trace.errors import os_reason
 from tritontui.trace.stack import StackFrame
 from tritontui.ui import hand_off
+from tritontui.ui.chain_status import frame_text
 from tritontui.ui.keys import bindings, key_for
 from tritontui.ui.listing import SourceListing
 from tritontui.ui.open_kernel import OpenKernel
@@ -119,6 +120,10 @@ class CodeView(LinkedPanes):
 
     def action_previous_stage(self) -> None:
         self._step_stage(-1)
+
+    def action_show_stage(self, stage: str) -> None:
+        self.remember()
+        self.set_stage(self.active, stage)
 
     def action_choose_stage(self) -> None:
         kernel, pane, stages = self._kernel, self.active, self._kernel.stages
@@ -250,13 +255,20 @@ class CodeView(LinkedPanes):
                 return
             self._status.say("Nothing is inlined here" if direction < 0 else "This is the kernel's own line")
             return
-        # On the way out, the call that we came in by is still in sight in the other panes.
-        came_by = {frame[:2] for other in self.panes if other.here for frame in links.frames(other.here)}
-        file, line = max(
-            neighbours, key=lambda place: (direction > 0 and place in came_by, neighbours[place])
-        )
-        source = self._kernel.sources.holding(file, line)
-        self._show_source(source, Frame(file, line, None), None if anchor.stage == PYTHON else anchor)
+        followed = None if anchor.stage == PYTHON else anchor
+        frames = [Frame(*place, None) for place, _ in neighbours.most_common(9)]
+
+        def go(position: int) -> None:
+            frame = frames[position]
+            if self.kernel and self.kernel.links is links:
+                self._show_source(self.kernel.sources.holding(frame.file, frame.line), frame, followed)
+
+        if len(frames) > 1:
+            self._status.choose(
+                "Into" if direction < 0 else "Out to", [frame_text(each) for each in frames], 0, go
+            )
+        else:
+            go(0)
 
     def action_step_in(self) -> None:
         self._step_frame(-1)
@@ -274,7 +286,7 @@ class CodeView(LinkedPanes):
     def _show_source(self, source: SourceText | None, frame: Frame, anchor: Anchor | None) -> bool:
         if source is None:
             self._status.say(
-                f"{frame.file} is not here: use --path-map FROM=TO, or start in its project", "warning"
+                f"{frame.short} is not in the trace. Use --path-map FROM=TO to find {frame.file}", "warning"
             )
             return False
         self.remember()
@@ -379,7 +391,8 @@ class CodeView(LinkedPanes):
             try:
                 hand_off.save(listing.whole_text(), path)
             except OSError as error:
-                self._status.say(f"Not saved: {path}: {os_reason(error)}", "error")
+                why = "that is a folder" if os.path.isdir(path) else os_reason(error)
+                self._status.ask(f"Not saved ({why}). Save as", done, text=path)
             else:
                 self._status.say(f"Saved {path}", "good")
 

@@ -31,6 +31,7 @@ class KernelList(RowView):
         self._kernels: list[KernelEntry] = []
         self._nodes_shown: list[Node] = []
         self._folded: set[NodeKey] = set()
+        self._selected: KernelEntry | None = None
 
     @property
     def row_count(self) -> int:
@@ -42,8 +43,15 @@ class KernelList(RowView):
 
     @property
     def selected(self) -> KernelEntry | None:
-        """On a heading, the first kernel under it."""
-        return self._node.kernels[0] if self._node else None
+        """On a heading, the kernel that was first under it when the cursor came."""
+        node = self._node
+        if node and self._selected not in node.kernels:
+            self._selected = node.kernels[0]
+        return self._selected if node else None
+
+    def move_to(self, index: int) -> None:
+        self._selected = None
+        super().move_to(index)
 
     @property
     def rank(self) -> int | None:
@@ -53,13 +61,18 @@ class KernelList(RowView):
     def label(self, kernel: KernelEntry) -> str:
         return self._tree.label(kernel)
 
-    def set_kernels(self, kernels: list[KernelEntry]) -> None:
-        """The cursor stays on its kernel, and on its line of the screen."""
+    def set_kernels(self, kernels: list[KernelEntry], hold_line: bool = True) -> None:
+        """The cursor stays on its kernel and, with `hold_line`, on its line of the screen."""
         self._kernels = kernels
+        self.unseen.intersection_update(kernel.hash for kernel in kernels)
         before, offset = self._node, self.cursor - self.top
         self._nodes_shown = self._tree.nodes(kernels, self.view, self._folded)
         self.cursor = self._find(before)
-        self.top = max(0, min(self.cursor - offset, self.row_count - 1)) if before else 0
+        if before and (hold_line or self.top):
+            self.top = max(0, min(self.cursor - offset, self.row_count - 1))
+        else:
+            self.top = 0
+            self.reveal()
         self.repaint()
 
     def _find(self, old: Node | None) -> int:
@@ -112,18 +125,22 @@ class KernelList(RowView):
         gutter = (marker, Span(" " * node.depth + fold, "dim"))
         unseen = any(kernel.hash in self.unseen for kernel in node.kernels)
         launches = node.launches
-        right = (
+        right: Spans = (
             Span(" new" if unseen else "", "link"),
             Span(f" {launches:,} ", "number" if launches else "faint"),
         )
+        if any(kernel.status == "failed" for kernel in node.kernels) and (
+            node.is_kernel or node.key in self._folded
+        ):
+            right = (Span(" failed", "error"), *right)
         room = self.size.width - width_of(gutter + right) - 1
         kernel = node.kernels[0]
-        role = "" if kernel.status == "ok" else "warning"
+        role = "" if kernel.compiled else "warning"
         body: Spans
         if node.kind == "section":
             body = (Span(node.title, "accent"),)
         elif node.kind == "variant":
-            body = (Span(self.label(kernel), role),)
+            body = (Span(self.label(kernel).removeprefix(f"{node.key[0]} "), role),)
         elif node.kind == "name":
             count = f" ×{len(node.kernels)}"
             body = (Span(short_name(node.title, room - len(count)), "strong"), Span(count, "dim"))

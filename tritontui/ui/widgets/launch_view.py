@@ -6,7 +6,7 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.worker import Worker, get_current_worker
 
-from tritontui.analysis.arguments import layout_text, statistics_text
+from tritontui.analysis.arguments import gpu_time_text, layout_text, statistics_text
 from tritontui.analysis.launch_table import LaunchRow, LaunchTable
 from tritontui.analysis.overview import Fact, Section
 from tritontui.analysis.wording import counted
@@ -28,6 +28,7 @@ class LaunchList(RowView):
         self.table: LaunchTable | None = None
         self.failure = ""
         self.rows_shown = 0
+        self._total = 0
 
     @property
     def row_count(self) -> int:
@@ -51,26 +52,28 @@ class LaunchList(RowView):
             if name in widths
         ]
 
-    def _numbers(self, first: str, count: str) -> str:
-        width = max(5, len(f"{self.table.launches_read:,}")) if self.table else 5
-        return f"{first:>{width}} {count:>{width + 1}}  "
+    def _numbers(self, first: str, count: str, time: str) -> str:
+        width = max(5, len(f"{self._total:,}"))
+        timed = self.table is not None and self.table.timed
+        return f"{first:>{width}} {count:>{width + 1}}  " + (f"{time:>12}  " if timed else "")
 
     def heading(self) -> Row:
         note = ""
         if (table := self.table) is not None:
-            total = table.kernel.launch_count(table.rank)
+            total = self._total = table.kernel.launch_count(table.rank)
             note = f" {total:,}, {self.rows_shown:,} distinct" + (
                 "" if table.rank is None else f", on rank {table.rank}"
             )
-            if table.launches_read < total and not self.failure:
-                note += f", {table.launches_read / total:.0%} read"
+            if table.share_read < 1 and not self.failure:
+                note += f", {table.share_read:.0%} read"
+            note = "; ".join([note, *table.remarks()])
         return Row((Span(" Launches", "strong"), Span(note, "dim")), right=(Span("what varies ", "dim"),))
 
     def column_headings(self) -> list[Row]:
         if not self.rows_shown:
             return []
         names = tuple(Span(padded(name, width + 2), "accent") for name, width in self._table_columns())
-        return [Row(names, (Span(" " + self._numbers("first", "count"), "accent"),))]
+        return [Row(names, (Span(" " + self._numbers("first", "count", "GPU time"), "accent"),))]
 
     def row(self, index: int) -> Row:
         marker, tint = self.cursor_parts(index)
@@ -82,10 +85,20 @@ class LaunchList(RowView):
             Span(padded(row.fields.get(name, "-"), width) + "  ", role)
             for name, width in self._table_columns()
         )
-        return Row(cells, (marker, Span(self._numbers(str(row.number), f"×{row.repeats:,}"), "number")), tint)
+        return Row(
+            cells,
+            (
+                marker,
+                Span(
+                    self._numbers(str(row.number), f"×{row.repeats:,}", gpu_time_text(row.gpu_time)), "number"
+                ),
+            ),
+            tint,
+        )
 
     def empty_message(self) -> str:
-        return self.failure or "No launch of this kernel was recorded."
+        remarks = self.table.remarks() if self.table is not None else []
+        return self.failure or "; ".join(remarks) or "No launch of this kernel was recorded."
 
     def status(self) -> Spans:
         row = self.launch_row(self.cursor)
@@ -95,6 +108,8 @@ class LaunchList(RowView):
             f"{counted(row.repeats - 1, 'repeat')}" if row.repeats > 1 else "",
             row.launch.timestamp or "",
         ]
+        if time := row.gpu_time:
+            facts.append(f"{time.least:,.1f} to {time.most:,.1f} us on the GPU")
         facts.append(f"process {row.launch.pid}" if row.launch.pid else "")
         return (
             Span(f"Launch {row.number}", "strong"),
@@ -139,7 +154,8 @@ class LaunchView(Vertical):
             table = self.list.table = LaunchTable(kernel, rank)
             self.list.cursor = self.list.top = self.list.left = 0
             self.list.failure = ""
-        if (self._worker is None or self._worker.is_finished) and self._read(table, _FIRST_BATCH):
+        idle = self._worker is None or self._worker.is_finished
+        if idle and self._read(table, _FIRST_BATCH) and self._read(table, _FIRST_BATCH):
             self._worker = self.run_worker(lambda: self._read_rest(table), group="launches", thread=True)
             self._redraw_timer.resume()
         self._show_progress()
@@ -200,6 +216,6 @@ def _sections(row: LaunchRow, table: LaunchTable) -> list[Section]:
     if not arguments:
         varying.append(Fact("arguments", row.launch.note or "not recorded"))
     sections = [Section("Varies between launches", varying), Section("The same in every launch", shared)]
-    if table.launches_read == 1:
+    if table.launches_read == 1 and row.repeats == 1:
         sections = [Section("The only launch", shared + varying)]
     return [section for section in sections if section.facts]

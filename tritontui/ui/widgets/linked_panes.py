@@ -20,8 +20,8 @@ _REHEARSAL_DELAY = 0.003
 class _Place(NamedTuple):
     anchor: Anchor | None
     active: CodePane
-    panes: dict[CodePane, tuple[str | None, Listing, int, int]]
-    """Each pane's wanted stage, listing, cursor line, and cursor's distance from the top."""
+    panes: dict[CodePane, tuple[str | None, Listing, int, int, int]]
+    """Each pane's wanted stage, listing, cursor line, cursor's distance from the top, and sideways scroll."""
 
 
 class LinkedPanes(PaneGroup):
@@ -57,6 +57,9 @@ class LinkedPanes(PaneGroup):
             or anchor.file not in ("", source and source.file)
         ):
             anchor = kernel.first_anchor(list(stages.values()))
+        if (place := kernel.failure_place()) and (pane := self.source_pane()).file:
+            pane.show(kernel.source_listing(place[0]))
+            anchor = Anchor(PYTHON, place[1], place[0].file)
         self.followed = anchor
         if had_focus:
             self.focus_pane(self.active)
@@ -64,10 +67,14 @@ class LinkedPanes(PaneGroup):
         self.relink()
 
     def show_message(self, message: str) -> None:
-        """For when there is no kernel yet."""
-        self.panes = self.panes[:1]
-        self.panes[0].listing = Listing(PYTHON, message)
+        """For when there is no kernel."""
+        had_focus = self.screen.focused in self.panes
+        self.kernel, self.followed, self.panes = None, None, self.panes[:1]
+        self.panes[0].show(Listing(PYTHON, message))
+        self.panes[0].counts = None
         self.fit_panes()
+        if had_focus:
+            self.focus_pane(self.panes[0])
         self.panes[0].repaint()
 
     def lead_from(self, pane: CodePane) -> None:
@@ -129,10 +136,12 @@ class LinkedPanes(PaneGroup):
             pane.show(self.kernel.listing(PYTHON) if self.kernel.sources.main() else pane.listing)
 
     def _annotate_source(self, pane: CodePane) -> None:
-        pane.expression, pane.counts = {}, None
+        pane.expression, pane.counts, pane.failed_lines = {}, None, set()
         if self.kernel is None or not isinstance(pane.listing, SourceListing):
             return
         links = self.kernel.links
+        if failure := self.kernel.failure:
+            pane.failed_lines = {frame.line for frame in failure.frames if frame.file == pane.file}
         names_start = bool(links.entry and links.entry.column)
         for frame in self._frames_in(pane) if not pane.listing.warning else ():
             if frame.column and (columns := pane.listing.expression(frame.line, frame.column, names_start)):
@@ -183,17 +192,18 @@ class LinkedPanes(PaneGroup):
 
     def _here(self) -> _Place:
         panes = {
-            pane: (pane.wanted, pane.listing, pane.line or 0, pane.cursor - pane.top) for pane in self.panes
+            pane: (pane.wanted, pane.listing, pane.line or 0, pane.cursor - pane.top, pane.left)
+            for pane in self.panes
         }
         return _Place(self.followed, self.active, panes)
 
     def restore(self, place: _Place) -> None:
         kept = [pane for pane in self.panes if pane in place.panes]
         for pane in kept:
-            pane.wanted, listing, line, offset = place.panes[pane]
+            pane.wanted, listing, line, offset, left = place.panes[pane]
             # An empty pane may have been waiting for SASS that has come since.
             pane.show(listing if line or self.kernel is None else self.kernel.listing(listing.stage))
-            pane.cursor = pane.row_of(line)
+            pane.cursor, pane.left = pane.row_of(line), left
             pane.scroll_rows_to(pane.cursor - offset)
             pane.reveal()
         self.followed = place.anchor

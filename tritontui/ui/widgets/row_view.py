@@ -35,7 +35,7 @@ class RowView(Painted, can_focus=True):
         self.cursor = 0
         self.top = 0
         self.left = 0
-        self.wrap = False
+        self.wrap = self.wrap_at_spaces = False
         self.on_cursor_move = on_move
         """Called at once when the user moves the cursor, so that the next key already sees the result."""
         self._reveal_pending = False
@@ -92,7 +92,7 @@ class RowView(Painted, can_focus=True):
         room = self.size.width - width_of(row.gutter) - 1
         if width_of(row.body) <= room:
             return [row]
-        first, *rest = wrapped(row.body, room)
+        first, *rest = wrapped(row.body, room, self.wrap_at_spaces)
         margin = (Span(" " * width_of(row.gutter)),)
         return [row._replace(body=first), *(Row(body, margin, row.tint) for body in rest)]
 
@@ -219,7 +219,8 @@ class RowView(Painted, can_focus=True):
         return next((index for index, _ in islice(self._from_top(), y, None)), None) if y >= 0 else None
 
     def on_mouse_down(self, event: events.MouseDown) -> None:
-        self.screen.set_focus(self)
+        if self.can_focus:
+            self.screen.set_focus(self)
         if event.x == self.size.width - 1 and event.y > 0:
             share = (event.y - self.size.height + self.page_height + 0.5) / self.page_height
             self.scroll_rows_to(int(share * self.row_count) - self.page_height // 2)

@@ -7,22 +7,30 @@ from tritontui.ui.keys import key_for
 from tritontui.ui.spans import Row, Span, Spans, padded, text_width
 from tritontui.ui.widgets.row_view import Hints, RowView
 
-_BAR_WIDTH = 30
+_BAR_WIDTH = 20
 _WIDEST_LABEL = 34
 
 
 class TextView(RowView):
     def __init__(self, id: str | None = None) -> None:
         super().__init__(id)
-        self.wrap = True
+        self.wrap = self.wrap_at_spaces = True
         self._title = Row()
         self._rows: Sequence[Row] = ()
         self._message = ""
 
-    def show(self, title: str, rows: Sequence[Row], message: str = "", note: str = "") -> None:
-        self._title = Row((Span(f" {title}", "strong"),), right=(Span(f"{note} ", "dim"),))
+    def show(
+        self,
+        title: str,
+        rows: Sequence[Row],
+        message: str = "",
+        note: str = "",
+        role: str = "strong",
+        to_end: bool = False,
+    ) -> None:
+        self._title = Row((Span(f" {title}", role),), right=(Span(f"{note} ", "dim"),))
         self._rows, self._message = rows, message
-        self.scroll_rows_to(self.top)
+        self.scroll_rows_to(len(rows) if to_end else self.top)
         self.repaint()
 
     @property

@@ -78,7 +78,8 @@ class TopBar(Painted):
                 Span(f" {short_name(name, max(12, room - text_width(label) - 1))}", "strong"),
                 Span(f" {label}"),
             ]
-            body = (*spans, *([counts] if width_of([*spans, counts]) <= room else []))
+            options = (counts, Span(f"  of {state.kernels:,}", "dim"))
+            body = (*spans, *[option for option in options if width_of([*spans, option]) <= room][:1])
             return Row(body, tint="bar", right=(*activity, Span(" "), *tabs))
         trace = (Span(f" {short_name(state.name, 32)}", "strong"), counts)
         room -= width_of(trace) + text_width(label) + 6

@@ -1,0 +1,55 @@
+"""`tritontui record` puts this folder on PYTHONPATH, so every Python below it starts here.
+
+The recorder is loaded only when the program imports Triton, and never becomes importable by name.
+"""
+
+import os
+import sys
+
+_HERE = os.path.dirname(os.path.abspath(__file__))
+_PACKAGE = "_tritontui_recorder"
+
+
+class _WaitForTriton:
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name != "triton" or _PACKAGE in sys.modules:
+            return
+        try:
+            _start_recorder()
+        except Exception as error:
+            sys.stderr.write("tritontui: recording did not start: " + repr(error) + "\n")
+
+    def invalidate_caches(self) -> None:
+        pass
+
+
+def _start_recorder() -> None:
+    import importlib.util
+
+    folder = os.path.dirname(_HERE)
+    spec = importlib.util.spec_from_file_location(_PACKAGE, os.path.join(folder, "__init__.py"))
+    assert spec is not None and spec.loader is not None
+    recorder = sys.modules[_PACKAGE] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(recorder)
+    recorder.start(recorder.Settings.from_json(_SETTINGS))
+
+
+def _run_the_sitecustomize_that_this_one_hides() -> None:
+    ours, path = sys.modules.pop("sitecustomize"), list(sys.path)
+    hidden = [entry for entry in path if os.path.abspath(entry) == _HERE]
+    sys.path[:] = [entry for entry in path if entry not in hidden]
+    try:
+        __import__("sitecustomize")
+    except ImportError as error:
+        if error.name != "sitecustomize":
+            raise
+    finally:
+        sys.modules.setdefault("sitecustomize", ours)
+        # Back again, because Inductor makes its workers' PYTHONPATH from sys.path.
+        sys.path[:0] = hidden[:1]
+
+
+_SETTINGS = os.environ.get("TRITONTUI_RECORD")
+if _SETTINGS and sys.version_info[:2] >= (3, 10):
+    sys.meta_path.insert(0, _WaitForTriton())
+_run_the_sitecustomize_that_this_one_hides()

@@ -1,0 +1,82 @@
+"""What the recorder asks of the device, through the program's own torch and Triton."""
+
+import contextlib
+import sys
+from collections import deque
+from typing import Any
+
+from .counts import Count
+
+_MOST_PENDING = 2048
+_TORCH_PROPERTIES = (
+    "name gcnArchName total_memory multi_processor_count regs_per_multiprocessor max_threads_per_multi_processor "
+    "shared_memory_per_multiprocessor L2_cache_size"
+).split()
+_devices: dict[Any, dict[str, Any]] = {}
+
+
+def _driver() -> Any:
+    return sys.modules["triton.runtime.driver"].driver.active
+
+
+def _interface() -> Any:
+    """`torch.cuda`, or whatever stands for it on this back end."""
+    return _driver().get_device_interface()
+
+
+def capturing() -> bool:
+    """Any device work of ours would end up in the program's CUDA graph, or break it."""
+    cuda: Any = sys.modules.get("torch.cuda")
+    return cuda is not None and bool(cuda.is_initialized() and cuda.is_current_stream_capturing())
+
+
+def synchronize() -> None:
+    _interface().synchronize()
+
+
+def describe_device() -> dict[str, Any]:
+    driver = _driver()
+    index = driver.get_current_device()
+    if index not in _devices:
+        limits = driver.utils.get_device_properties(index)
+        found = {key: value for key, value in limits.items() if isinstance(value, (int, str))}
+        with contextlib.suppress(Exception):  # a driver need not have torch behind it
+            properties = _interface().get_device_properties(index)
+            known = {key: getattr(properties, key, None) for key in _TORCH_PROPERTIES}
+            found.update({key: value for key, value in known.items() if isinstance(value, (int, str))})
+        _devices[index] = found
+    return _devices[index]
+
+
+class GpuTimer:
+    """Events are looked at only by a launching thread: from another, that could break a graph capture."""
+
+    def __init__(self) -> None:
+        self._pending: deque[tuple[Any, Any, Count]] = deque()
+        self._finished: deque[Count] = deque()
+
+    def mark(self) -> Any:
+        event = _interface().Event(enable_timing=True)
+        event.record()
+        return event
+
+    def add(self, start: Any, count: Count) -> None:
+        self._pending.append((start, self.mark(), count))
+        self.collect(wait=False)
+
+    def collect(self, wait: bool) -> None:
+        while True:
+            try:
+                start, end, count = self._pending.popleft()
+            except IndexError:
+                return
+            if wait or len(self._pending) > _MOST_PENDING:
+                end.synchronize()
+            elif not end.query():
+                self._pending.appendleft((start, end, count))
+                return
+            count.timings.append(start.elapsed_time(end) * 1000)
+            self._finished.append(count)
+
+    def take_finished(self) -> list[Count]:
+        return [self._finished.popleft() for _ in range(len(self._finished))]

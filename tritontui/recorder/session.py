@@ -1,0 +1,136 @@
+"""One process's recording, from start to stop."""
+
+import atexit
+import itertools
+import os
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from .counts import Count
+from .disassembly import Disassembler
+from .faults import guarded
+from .gpu import GpuTimer
+from .settings import Settings
+from .writer import Writer
+
+_REPORT_SECONDS = 1.0
+
+current: "Session | None" = None
+only_counting = [False]
+"""Whether a launch that was seen before needs nothing but a count. A list, for a quick look from closures."""
+benchmarks: dict[int, Any] = {}
+"""By thread: the autotuner's measurement that is under way."""
+
+
+class Session:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.writer = Writer(settings.directory)
+        self.disassembler = Disassembler(self.write)
+        self.timer = GpuTimer()
+        self.recorded: set[tuple[str, str]] = set()
+        """Event types and hashes that need not be written twice."""
+        self.launch_ids = itertools.count()
+        self.on_end: list[Callable[[], None]] = []
+        self._counts: list[Count] = []
+        self._report_lock = threading.RLock()
+        self._ended = threading.Event()
+        self._reporter: threading.Thread | None = None
+
+    def first_time(self, event_type: str, kernel_hash: str) -> bool:
+        new = (event_type, kernel_hash) not in self.recorded
+        self.recorded.add((event_type, kernel_hash))
+        return new
+
+    def claim(self, work: str) -> bool:
+        """False if another process of the run has taken on this work."""
+        try:
+            if self.settings.claims:
+                os.close(os.open(os.path.join(self.settings.claims, work), os.O_CREAT | os.O_EXCL, 0o600))
+        except OSError as error:
+            return not isinstance(error, FileExistsError)
+        return True
+
+    def write(self, event_type: str, **fields: Any) -> None:
+        self._come_alive()
+        self.writer.write(event_type, **fields)
+
+    def new_count(self, key: int | str, kernel: tuple[str, str], lasting: bool = True) -> Count:
+        count = Count(key, kernel)
+        if lasting:
+            self._come_alive()
+            self._counts.append(count)
+        return count
+
+    def report_counts(self) -> None:
+        with self._report_lock, guarded:
+            event: dict[str, Any] = {}
+            for count in [*self._counts, *self.timer.take_finished()]:
+                count.report(event)
+            if event:
+                self.writer.write("launch_counts", **event)
+
+    def _come_alive(self) -> None:
+        """A process that never records anything gets no thread and no file."""
+        if self._reporter is not None:
+            return
+        self._reporter = threading.Thread(target=self._report_regularly, name="tritontui", daemon=True)
+        self._reporter.start()
+        # multiprocessing's children leave through os._exit, which skips atexit.
+        if finalize := getattr(sys.modules.get("multiprocessing.util"), "Finalize", None):
+            finalize(None, lambda: end() if current is self else None, exitpriority=-100)
+
+    def _report_regularly(self) -> None:
+        while not self._ended.wait(_REPORT_SECONDS):
+            self.report_counts()
+
+    def detach(self) -> None:
+        for forget in self.on_end:
+            forget()
+
+    def finish(self) -> None:
+        self._ended.set()
+        self.detach()
+        with guarded:
+            self.timer.collect(wait=True)
+        self.report_counts()
+        self.disassembler.finish()
+        self.writer.close()
+
+
+def update_only_counting() -> None:
+    settings = current.settings if current else None
+    only_counting[0] = settings is not None and not (benchmarks or settings.gpu_time or settings.sync)
+
+
+def begin(settings: Settings) -> None:
+    global current
+    if current is not None:
+        raise RuntimeError("tritontui is already recording")
+    current = Session(settings)
+    update_only_counting()
+
+
+def end() -> None:
+    global current
+    ending, current = current, None
+    update_only_counting()
+    if ending:
+        ending.finish()
+
+
+def _after_fork() -> None:
+    """The child gets a file of its own, and leaves the parent's counts to the parent."""
+    global current
+    inherited, current = current, None
+    benchmarks.clear()
+    if inherited:
+        inherited.detach()
+        inherited.writer.close()
+        begin(inherited.settings)
+
+
+atexit.register(end)
+os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,68 @@
+"""What to record, and how that reaches child processes."""
+
+import json
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from fnmatch import fnmatchcase
+
+LAUNCH_MODES = ("unique", "all", "none")
+BOOT_FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "boot")
+
+
+@dataclass(frozen=True)
+class Settings:
+    directory: str
+    launches: str = "unique"
+    kernels: Sequence[str] = ()
+    sass: bool = True
+    tensor_stats: bool = False
+    save_tensors: bool = False
+    tensor_quota: int = 1 << 30
+    tensor_launches: int = 1
+    gpu_time: bool = False
+    sync: bool = False
+    claims: str | None = None
+    """A folder in which the processes of one run mark work as taken."""
+
+    def wants(self, kernel_name: str) -> bool:
+        return not self.kernels or any(fnmatchcase(kernel_name, pattern) for pattern in self.kernels)
+
+    @classmethod
+    def from_json(cls, text: str) -> "Settings":
+        return cls(**json.loads(text))
+
+    def child_environment(self) -> dict[str, str]:
+        """The variables that make a new Python record with these settings."""
+        path = os.pathsep.join(filter(None, [BOOT_FOLDER, os.environ.get("PYTHONPATH")]))
+        return {"PYTHONPATH": path, "TRITONTUI_RECORD": json.dumps(asdict(self))}
+
+
+def make_directory(chosen: "str | os.PathLike[str] | None") -> str:
+    """The trace's folder: the one chosen, else `TRITON_TRACE`, else a new one here. Raises OSError."""
+    directory = os.fspath(chosen or os.environ.get("TRITON_TRACE") or "")
+    if directory:
+        os.makedirs(directory, exist_ok=True)
+        return os.path.abspath(directory)
+    directory = stem = os.path.abspath(os.path.join("tritontui-traces", time.strftime("%Y%m%d-%H%M%S")))
+    os.makedirs(os.path.dirname(stem), exist_ok=True)
+    number = 1
+    while True:
+        try:
+            os.mkdir(directory)
+            return directory
+        except FileExistsError:
+            number += 1
+            directory = f"{stem}-{number}"
+
+
+def launches_from_environment() -> str:
+    switch = os.environ.get("TRITON_TRACE_LAUNCH")
+    return "unique" if not switch else "all" if switch.lower() in ("1", "true") else "none"
+
+
+def kernels_from_environment() -> list[str]:
+    return [
+        name.strip() for name in os.environ.get("TRITONPARSE_KERNEL_ALLOWLIST", "").split(",") if name.strip()
+    ]

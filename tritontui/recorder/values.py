@@ -1,0 +1,131 @@
+"""Arguments and constants as JSON, exact enough to build them again. Nothing here touches the device."""
+
+import math
+import sys
+from enum import Enum
+from typing import Any
+
+_DEEPEST = 20
+_LONGEST_REPR = 200
+
+
+def plain(value: Any, depth: int = 0) -> Any:
+    """As TritonParse writes metadata: tuples as arrays, keys and unknown objects as text."""
+    if value is None or type(value) in (bool, int, str):
+        return value
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else str(float(value))
+    if depth < _DEEPEST and isinstance(value, dict):
+        return {str(key): plain(item, depth + 1) for key, item in value.items()}
+    if depth < _DEEPEST and isinstance(value, (list, tuple, set, frozenset)):
+        return [plain(item, depth + 1) for item in value]
+    if is_a(value, "constexpr"):
+        return plain(value.value, depth + 1)
+    if is_a(value, "GPUTarget"):
+        return plain(vars(value), depth + 1)
+    return repr(value) if is_a(value, "dtype") else str(value)[:4096]
+
+
+def is_a(value: Any, class_name: str) -> bool:
+    """By name, since these classes move between Triton's modules from version to version."""
+    return any(kind.__name__ == class_name for kind in type(value).__mro__)
+
+
+def is_jit_function(value: Any) -> bool:
+    return is_a(value, "JITFunction") or is_a(value, "JITCallable")
+
+
+def is_tensor(value: Any) -> bool:
+    tensor_class = getattr(sys.modules.get("torch"), "Tensor", None)
+    return tensor_class is not None and isinstance(value, tensor_class)
+
+
+class Describer:
+    """Describes the arguments of one launch."""
+
+    def __init__(self) -> None:
+        self.tensors: list[tuple[str, Any, dict[str, Any]]] = []
+        """Each tensor met, with its path among the arguments and its descriptor."""
+        self._storages: dict[int, int] = {}
+
+    def describe(self, value: Any, path: str = "", depth: int = 0) -> dict[str, Any]:
+        kind = type(value)
+        if isinstance(value, Enum):
+            return _by_repr(value) | {"member": value.name, "value_of_member": plain(value.value)}
+        for scalar in (bool, int, float, str):
+            if isinstance(value, scalar):
+                return {"type": scalar.__name__, "value": plain(scalar(value))}
+        if is_tensor(value):
+            return self._tensor(value, path)
+        if value is None or depth > _DEEPEST:
+            return _by_repr(value)
+
+        def part(item: Any, name: object) -> dict[str, Any]:
+            return self.describe(item, f"{path}.{name}", depth + 1)
+
+        if isinstance(value, (tuple, list)):
+            fields = (
+                {"fields": list(value._fields), "class": kind.__name__} if hasattr(value, "_fields") else {}
+            )
+            items = [part(item, index) for index, item in enumerate(value)]
+            # The repr of a tuple of tensors would read the device.
+            shown = ", ".join(str(item.get("value", item.get("repr", item["type"]))) for item in items)
+            return {"type": "tuple", "repr": f"({shown})"[:_LONGEST_REPR], "items": items, **fields}
+        if is_a(value, "constexpr"):
+            return {
+                "type": "constexpr",
+                "repr": f"constexpr[{plain(value)}]",
+                "of": part(value.value, "value"),
+            }
+        if is_a(value, "dtype"):
+            return {"type": "dtype", "repr": str(value)}
+        if is_jit_function(value):
+            return {
+                "type": "JITFunction",
+                "repr": repr(value),
+                "module": value.__module__,
+                "name": value.__name__,
+            }
+        if is_a(value, "TensorDescriptor"):
+            layout = {"layout": _by_repr(value.layout)} if hasattr(value, "layout") else {}
+            sizes = {
+                name: plain(getattr(value, name, None))
+                for name in ("shape", "strides", "block_shape", "padding")
+            }
+            return {"type": "TensorDescriptor", "base": part(value.base, "base"), **sizes, **layout}
+        if is_a(value, "TensorWrapper"):
+            return part(value.base, "base") | {"reinterpreted_as": str(value.dtype)}
+        if hasattr(value, "data_ptr"):
+            return {"type": kind.__name__, "repr": kind.__name__, "dtype": str(getattr(value, "dtype", None))}
+        return _by_repr(value)
+
+    def _tensor(self, tensor: Any, path: str) -> dict[str, Any]:
+        storage = tensor.untyped_storage()
+        descriptor = {
+            "type": "tensor",
+            "shape": list(tensor.shape),
+            "dtype": str(tensor.dtype),
+            "device": str(tensor.device),
+            "stride": list(tensor.stride()),
+            "numel": tensor.numel(),
+            "is_contiguous": tensor.is_contiguous(),
+            "element_size": tensor.element_size(),
+            "storage_offset": tensor.storage_offset(),
+            "memory_usage": tensor.numel() * tensor.element_size(),
+            "data_ptr": hex(tensor.data_ptr()),
+            "storage_id": self._storages.setdefault(storage.data_ptr() or -id(tensor), len(self._storages)),
+            "storage_bytes": storage.nbytes(),
+        }
+        self.tensors.append((path, tensor, descriptor))
+        return descriptor
+
+
+def _by_repr(value: Any) -> dict[str, Any]:
+    kind = type(value)
+    # An object that holds tensors would read the device to print them.
+    holds_tensors = any(map(is_tensor, getattr(value, "__dict__", {}).values()))
+    text = kind.__name__ if holds_tensors else repr(value)
+    described = {"type": kind.__name__, "repr": text[: 10 * _LONGEST_REPR]}
+    if isinstance(value, type):
+        return described | {"type": "type", "module": value.__module__, "name": value.__qualname__}
+    return described if value is None else described | {"module": kind.__module__}

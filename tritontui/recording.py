@@ -1,0 +1,93 @@
+"""Recording from inside a program. Like the recorder, this needs only the standard library."""
+
+import atexit
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from tritontui import recorder
+from tritontui.recorder import session
+from tritontui.recorder.settings import (
+    LAUNCH_MODES,
+    Settings,
+    kernels_from_environment,
+    launches_from_environment,
+    make_directory,
+)
+
+_replaced_environment: dict[str, str | None] = {}
+
+
+def start_recording(
+    directory: str | os.PathLike[str] | None = None,
+    *,
+    launches: str | None = None,
+    kernels: Sequence[str] | None = None,
+    sass: bool = True,
+    tensor_stats: bool = False,
+    save_tensors: bool = False,
+    tensor_quota: int = Settings.tensor_quota,
+    tensor_launches: int = Settings.tensor_launches,
+    gpu_time: bool = False,
+    sync: bool = False,
+) -> Path:
+    """Record this process, and those that it starts, until `stop_recording` or exit. Returns the trace's folder.
+
+    The options are those of `tritontui record`.
+    """
+    if session.current is not None:
+        raise RuntimeError("tritontui is already recording")
+    if launches not in (None, *LAUNCH_MODES):
+        raise ValueError(f"launches must be one of {', '.join(LAUNCH_MODES)}, not {launches!r}")
+    settings = Settings(
+        make_directory(directory),
+        launches or launches_from_environment(),
+        [kernels] if isinstance(kernels, str) else list(kernels or kernels_from_environment()),
+        sass,
+        tensor_stats,
+        save_tensors,
+        tensor_quota,
+        tensor_launches,
+        gpu_time,
+        sync,
+        claims=tempfile.mkdtemp(prefix="tritontui-"),
+    )
+    for name, value in settings.child_environment().items():
+        _replaced_environment[name] = os.environ.get(name)
+        os.environ[name] = value
+    recorder.start(settings)
+    atexit.register(_stop_in, os.getpid())
+    return Path(settings.directory)
+
+
+def stop_recording() -> None:
+    """Finish the trace. Does nothing if there is no recording."""
+    claims = session.current.settings.claims if session.current else None
+    recorder.stop()
+    while _replaced_environment:
+        name, value = _replaced_environment.popitem()
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
+    if claims:
+        shutil.rmtree(claims, ignore_errors=True)
+
+
+def _stop_in(pid: int) -> None:
+    if os.getpid() == pid:  # a forked child must leave the claims to its parent
+        stop_recording()
+
+
+@contextmanager
+def record(directory: str | os.PathLike[str] | None = None, **options: Any) -> Iterator[Path]:
+    """`start_recording` and `stop_recording` around a block."""
+    folder = start_recording(directory, **options)
+    try:
+        yield folder
+    finally:
+        stop_recording()

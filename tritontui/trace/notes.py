@@ -1,0 +1,56 @@
+"""What our recorder learns about a kernel after writing its compilation, and writes as later records."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from tritontui.trace.compilation import Compilation
+from tritontui.trace.lenient_json import as_dict, as_int, as_str
+from tritontui.trace.stack import call_site, read_stack
+
+_MOST_TUNING_RUNS = 20
+
+
+class Note(NamedTuple):
+    kind: str
+    """`load`, `load_failure`, `launch_failure`, `stage` or `autotune`."""
+    detail: str | None
+    """A stage's name, or a load's torch.compile frame."""
+    read: Callable[[], dict[str, Any]]
+
+
+def with_notes(compilation: Compilation, notes: Iterable[Note]) -> Compilation:
+    notes = list(notes)
+    # Ranks repeat each other, and a kernel that loaded somewhere is not a failure.
+    distinct = {(note.kind, note.detail if note.kind == "stage" else None): note for note in reversed(notes)}
+    if ("load", None) in distinct:
+        distinct.pop(("load_failure", None), None)
+    for (kind, _), note in distinct.items():
+        record = {} if kind == "autotune" else note.read()
+        if kind == "stage":
+            stages = {as_str(record.get("stage")): as_str(record.get("text"))} | compilation.stages
+            compilation = replace(compilation, stages=stages)
+        elif kind == "launch_failure":
+            launch = {key: record.get(key) for key in ("grid", "extracted_args")}
+            stack = read_stack(record.get("stack"))
+            site = call_site(stack)
+            where = {"launch": launch, "called_from": site and f"{site.file}:{site.line}"}
+            compilation = replace(compilation, error=as_dict(record.get("error")) | where)
+        elif kind != "autotune":
+            compilation = _with_load(compilation, record)
+    runs = [note for note in notes if note.kind == "autotune"]
+    return replace(compilation, tuning_runs=tuple(note.read() for note in runs[:_MOST_TUNING_RUNS]))
+
+
+def _with_load(compilation: Compilation, record: dict[str, Any]) -> Compilation:
+    return replace(
+        compilation,
+        registers=as_int(record.get("registers")),
+        local_bytes=as_int(record.get("local_bytes")),
+        device=as_dict(record.get("device")),
+        error=compilation.error or as_dict(record.get("error")) or None,
+        # A compile worker's stack says nothing about the program.
+        stack=compilation.stack
+        if call_site(compilation.stack)
+        else read_stack(record.get("stack")) or compilation.stack,
+    )

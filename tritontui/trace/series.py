@@ -1,0 +1,99 @@
+"""One kernel's launches in one file, and telling a file's copies from other runs."""
+
+import os
+import re
+from array import array
+from collections.abc import Iterable
+from typing import Any, NamedTuple, Protocol
+
+from tritontui.trace.launch import Launch, read_launch
+
+_COPY_SUFFIX = re.compile(r"(\.bin)?\.(ndjson|jsonl|json)([.-][\w.-]+)?$")
+
+
+class Source(Protocol):
+    """A log, or one kernel's stage files."""
+
+    @property
+    def path(self) -> str: ...
+
+    @property
+    def rank(self) -> int | None: ...
+
+
+class RecordSource(Source, Protocol):
+    def record_bytes(self, offset: int, length: int) -> bytes: ...
+
+    def record(self, offset: int, length: int) -> dict[str, Any]: ...
+
+
+class GpuTime(NamedTuple):
+    """In microseconds."""
+
+    launches: int
+    total: float
+    least: float
+    most: float
+
+    def plus(self, other: "GpuTime | None") -> "GpuTime":
+        if other is None:
+            return self
+        least, most = min(self.least, other.least), max(self.most, other.most)
+        return GpuTime(self.launches + other.launches, self.total + other.total, least, most)
+
+
+class LaunchSeries:
+    """Its length is that of the written records, which take twelve bytes each."""
+
+    def __init__(self, source: RecordSource, parsed: bool) -> None:
+        self.source = source
+        self.parsed = parsed
+        self.offsets = array("q")
+        self.lengths = array("I")
+        self.first_times: dict[object, object] = {}
+        """The timestamp of each process's first launch, by pid. Parsing keeps these."""
+        self.first_record = 0
+        """A digest of the first launch."""
+        self.repeats: dict[int, int] = {}
+        """By position: how often a written launch came again, and was only counted."""
+        self.unwritten: dict[str, int] = {}
+        """Counted launches that repeat no written one, by the reason: `benchmark` or `other`."""
+        self.counted = 0
+        self.gpu_times: dict[int, GpuTime] = {}
+        self.updates = 0
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    @property
+    def launches(self) -> int:
+        return len(self) + self.counted
+
+    def record_bytes(self, position: int) -> bytes:
+        return self.source.record_bytes(self.offsets[position], self.lengths[position])
+
+    def load(self, position: int) -> Launch:
+        return read_launch(
+            self.source.record(self.offsets[position], self.lengths[position]), self.source.rank
+        )
+
+
+def group_copies(candidates: Iterable[LaunchSeries]) -> list[list[LaunchSeries]]:
+    """Series that hold the same launches, as one log does with its compressed, rotated or synced copies.
+
+    A parsed series is left out when its raw original is there: parsing drops launches, and only that grows.
+    """
+    groups: dict[object, list[LaunchSeries]] = {}
+    raw_ranks: dict[object, set[int | None]] = {}
+    for series in sorted(candidates, key=lambda series: series.parsed):
+        rank, starts = series.source.rank, list(series.first_times.items())
+        if series.parsed:
+            ranks = {each for start in starts for each in raw_ranks.get(start, ())}
+            if ranks and (rank is None or not ranks.isdisjoint({rank, None})):
+                continue
+        else:
+            for start in starts:
+                raw_ranks.setdefault(start, set()).add(rank)
+        name = _COPY_SUFFIX.sub("", os.path.basename(series.source.path))
+        groups.setdefault((name, rank, series.first_record, *series.offsets[:1]), []).append(series)
+    return list(groups.values())
