@@ -20,8 +20,9 @@ SHOTS = {
         AppOptions(kernel="centred_gelu", panes=["python", "ptx", "sass"], theme="light"),
         "tab tab / S H F L enter escape",
     ),
-    "overview": ((140, 38), AppOptions(kernel="matmul"), "2"),
+    "overview": ((140, 50), AppOptions(kernel="d45051"), "2"),
     "launches": ((180, 30), AppOptions(kernel="add"), "3 j"),
+    "failure": ((120, 24), AppOptions(kernel="does_not_compile"), ""),
     "narrow": ((80, 24), AppOptions(kernel="softmax", panes=["python", "sass"]), "j j j j j"),
 }
 

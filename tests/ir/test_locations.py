@@ -221,3 +221,9 @@ def test_damaged_ir_never_raises(data):
                 number in links.linked(Anchor(stage, number), stage).exact
                 or number not in links.of(stage).chains
             )
+
+
+def test_a_namesake_files_line_never_passes_for_the_kernels():
+    ttgir = 'tt.func public @k() {\n a.b loc("/p/ops.py":6:15)\n} loc("/p/ops.py":1:0)'
+    ptx = '.entry k() {\n.loc 1 6 15\nadd.f32 %r1;\n}\n.file 1 "/lib/ops.py"'
+    assert KernelLinks(Compilation(stages={"ttgir": ttgir, "ptx": ptx})).source_map()[6] == {"ttgir": [2]}

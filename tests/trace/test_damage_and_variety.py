@@ -153,3 +153,20 @@ def test_a_placeholder_is_no_stage(tmp_path):
         "llir": "file too large: 11000000 bytes",
         "sass": "nvdisasm failed: no such file",
     }
+
+
+def test_another_key_order_under_any_name_and_after_a_tear(tmp_path):
+    first, second, *rest = (line_of(dict(reversed(record.items()))) for record in RECORDS)
+    (tmp_path / "t.json").write_bytes(first + first[:500] + rest[0] + second)
+    assert (
+        counts(read_index(tmp_path))
+        == counts(read_index(tmp_path / "t.json"))
+        == {"softmax": 1, "quantise": 0}
+    )
+
+
+def test_one_unreadable_launch_does_not_hide_the_others(tmp_path, cli):
+    deep = launch("k", stack=json.loads("[" * 300 + "]" * 300))
+    (tmp_path / "trace").write_bytes(ndjson(compilation("k"), deep, launch("k")))
+    status, out, _ = cli("show", tmp_path / "trace")
+    assert (status, b"1 that cannot be read" in out) == (0, True)

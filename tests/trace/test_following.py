@@ -1,10 +1,12 @@
 import gzip
 import os
 import shutil
+from unittest import mock
 
 import pytest
+import zstandard
 
-from tests.samples import CACHE, append, compilation, counts, launch, line_of, ndjson, write
+from tests.samples import CACHE, LOOSE, append, compilation, counts, launch, line_of, ndjson, write
 from tritontui.ir.stages import STAGES
 from tritontui.trace.index import TraceIndex
 from tritontui.trace.log import SHRINK_GRACE_SECONDS
@@ -93,7 +95,7 @@ def test_rotation(log, whole_folder):
     follower.look()
     rotated = log.rename(log.with_name("a.ndjson.1"))
     append(rotated, line_of(launch("k")))
-    write(log, launch("k"), compilation("new"))
+    write(log, launch("k", timestamp="later"), compilation("new"))
     assert follower.look() == follower.look() == {"k": 4, "new": 0}
 
 
@@ -117,3 +119,60 @@ def test_a_cache_that_is_being_filled(tmp_path):
         shutil.copy(file, folder)
     assert follower.look(60) == {"add": 0}
     assert follower.index.kernels[0].hash.startswith("62dd6fd0")
+
+
+def test_a_log_that_is_synced_or_compressed_is_counted_once(log):
+    follower = Follower(log.parent)
+    follower.look()
+    for launches in (3, 4):
+        write(log.with_name("part"), compilation("k"), *[launch("k")] * launches).replace(log)
+        assert follower.look() == {"k": launches}
+    log.with_name("a.ndjson.1.gz").write_bytes(gzip.compress(log.read_bytes()))
+    assert follower.look() == {"k": 4}
+
+
+def test_a_read_error_is_reported_and_tried_again(log):
+    follower = Follower(log)
+    follower.look()
+    append(log, line_of(launch("k")))
+    with mock.patch("os.pread", side_effect=OSError(5, "Input/output error")):
+        assert (follower.look(), follower.index.skipped[0].reason) == (
+            {"k": 2},
+            "reading stopped: input/output error",
+        )
+    assert (follower.look(), follower.index.skipped) == ({"k": 3}, [])
+
+
+def test_a_killed_writers_half_frame_does_not_hide_later_ones(log):
+    log.write_bytes(b"")
+    follower = Follower(log)
+    follower.index.following = False
+    follower.look()
+    follower.index.following = True
+    append(log, zstandard.compress(line_of(compilation("lost", code=os.urandom(9000).hex())))[:3000])
+    follower.look()
+    append(log, zstandard.compress(line_of(launch("k"))) * 5)
+    assert follower.look() == {"k": 5}
+
+
+def test_a_loose_kernel_keeps_its_entry_as_its_files_fill(tmp_path):
+    (file := tmp_path / "softmax.ttir").touch()
+    os.utime(file, (0, 0))
+    follower = Follower(tmp_path)
+    assert follower.look() == {}
+    shutil.copy(LOOSE / "softmax.ttir", file)
+    os.utime(file, (1, 1))
+    assert follower.look(60) == {"softmax": 0}
+    (kernel,) = follower.index.kernels
+    os.utime(shutil.copy(LOOSE / "softmax.ptx", tmp_path), (1, 1))
+    follower.look(60)
+    assert (follower.index.kernels, kernel.stages) == ([kernel], {"ttir", "ptx"})
+
+
+def test_more_skipped_lines_than_are_listed_go_with_their_file(log):
+    append(log, b"junk\n" * 10_010)
+    follower = Follower(log)
+    follower.look()
+    assert follower.index.skipped[-1].reason == "and 10 more records"
+    write(log, compilation("n"))
+    assert (follower.look(), follower.index.skipped) == ({"n": 0}, [])

@@ -99,3 +99,10 @@ def test_other_files_in_the_folder_are_left_alone(tmp_path):
     before = sorted(tmp_path.iterdir())
     index = read_index(tmp_path)
     assert (counts(index), index.skipped, sorted(tmp_path.iterdir())) == ({"k": 0}, [], before)
+
+
+def test_the_fullest_copy_counts_and_other_hosts_are_no_copies(tmp_path):
+    write(tmp_path / "old" / "t.ndjson", *[launch("k")] * 2)
+    write(tmp_path / "latest" / "t.ndjson", *[launch("k")] * 10)
+    write(tmp_path / "other_host" / "t.ndjson", *[launch("k", n=5)] * 3)
+    assert counts(read_index(tmp_path)) == {"k": 13}

@@ -1,9 +1,7 @@
 """Files one log's records in the catalog."""
 
 import json
-from array import array
 from functools import partial
-from typing import Any
 
 import msgspec
 
@@ -12,44 +10,18 @@ from tritontui.trace.catalog import Catalog, KernelEntry, Origin
 from tritontui.trace.compilation import Compilation, content_id, read_compilation
 from tritontui.trace.errors import Skipped
 from tritontui.trace.heads import Head, decode_head, decode_unusual_head, sketch_compilation
-from tritontui.trace.lenient_json import as_dict, as_int, as_list, as_str
-from tritontui.trace.notes import Note
+from tritontui.trace.lenient_json import as_dict
+from tritontui.trace.own_events import OWN_EVENTS, OwnEvents
 from tritontui.trace.ranks import RankBook
-from tritontui.trace.series import GpuTime, LaunchSeries, RecordSource
-from tritontui.trace.sketch import Sketch, frame_name, target_name
-
-_OWN_EVENTS = frozenset({"process", "launch_counts", "load", "stage", "launch_failure", "autotune"})
-_SERIES_SHIFT = 40
-
-
-class _LaunchIds:
-    """Finds a written launch by the id that later counts use. Ids count up, so an array serves."""
-
-    def __init__(self) -> None:
-        self._places = array("q")
-        self._series: list[LaunchSeries] = []
-        self._numbers: dict[LaunchSeries, int] = {}
-
-    def add(self, launch_id: int, series: LaunchSeries) -> None:
-        if 0 <= launch_id < len(self._places) + 1000:
-            if series not in self._numbers:
-                self._numbers[series] = len(self._series)
-                self._series.append(series)
-            self._places.extend([-1] * (launch_id + 1 - len(self._places)))
-            self._places[launch_id] = self._numbers[series] << _SERIES_SHIFT | len(series) - 1
-
-    def find(self, launch_id: str) -> tuple[LaunchSeries, int] | None:
-        known = launch_id.isdecimal() and int(launch_id) < len(self._places)
-        number, position = divmod(self._places[int(launch_id)] if known else -1, 1 << _SERIES_SHIFT)
-        return (self._series[number], position) if number >= 0 else None
+from tritontui.trace.series import LaunchSeries, RecordSource
+from tritontui.trace.sketch import Sketch, target_name
 
 
 class LogRecords:
     """The framer's sink."""
 
     def __init__(self, source: RecordSource, catalog: Catalog, ranks: RankBook) -> None:
-        self._ranks = ranks
-        self._launch_ids = _LaunchIds()
+        self._own_events = OwnEvents(source, catalog, ranks, self._counted_series)
         self._source = source
         self._catalog = catalog
         self._series: dict[str, LaunchSeries] = {}
@@ -116,8 +88,8 @@ class LogRecords:
                 self._take_launch(head, record, offset)
             elif head.event_type in ("compilation", "compilation_failure"):
                 self._take_compilation(head, offset, len(record))
-            elif head.event_type in _OWN_EVENTS:
-                self._take_own_event(lenient_json.loads(record), offset, len(record))
+            elif head.event_type in OWN_EVENTS:
+                self._own_events.take(lenient_json.loads(record), offset, len(record))
         except ValueError as error:
             self.skip(line, str(error))
 
@@ -146,7 +118,7 @@ class LogRecords:
             series.first_record = hash(bytes(record))
             self._entry_of[series].add_series(series)
         if head.launch_id is not None:
-            self._launch_ids.add(head.launch_id, series)
+            self._own_events.launch_ids.add(head.launch_id, series)
         self._catalog.version += 1
 
     def _start_series(self, head: Head, record: memoryview, kernel_hash: str | None) -> LaunchSeries:
@@ -161,54 +133,12 @@ class LogRecords:
         self._entry_of[series] = entry
         return series
 
-    def _take_own_event(self, event: dict[str, Any], offset: int, length: int) -> None:
-        """The additions that docs/trace-format.md describes."""
-        kind, read = event["event_type"], partial(self._source.record, offset, length)
-        self._catalog.version += 1
-        if kind == "process":
-            if (rank := as_int(event.get("rank"))) is not None:
-                self._ranks.declare(self._source.path, rank)
-        elif kind == "launch_counts":
-            self._take_counts(event)
-        elif kind == "autotune":
-            for config in map(as_dict, as_list(event.get("configs"))):
-                self._add_note(config.get("hash"), event.get("kernel_name"), Note(kind, None, read))
-        else:
-            detail = as_str(event.get("stage")) or frame_name(as_dict(event.get("pt_info")))
-            kind = "load_failure" if kind == "load" and event.get("error") else kind
-            self._add_note(event.get("hash"), event.get("name"), Note(kind, detail, read))
-
-    def _add_note(self, kernel_hash: object, name: object, note: Note) -> None:
-        if as_str(kernel_hash):
-            entry = self._catalog.entry(as_str(kernel_hash), Sketch(as_str(name) or "unnamed"))
-            entry.notes.setdefault(self._source, []).append(note)
-
-    def _take_counts(self, event: dict[str, Any]) -> None:
-        for launch_id, repeats in as_dict(event.get("repeats")).items():
-            if (place := self._launch_ids.find(launch_id)) and (as_int(repeats) or 0) > 0:
-                series, position = place
-                series.repeats[position] = series.repeats.get(position, 0) + repeats
-                series.counted += repeats
-                series.updates += 1
-        for launch_id, summary in as_dict(event.get("gpu_microseconds")).items():
-            numbers = [number for number in as_list(summary) if type(number) in (int, float)]
-            if (place := self._launch_ids.find(launch_id)) and len(numbers) == 4 and numbers[0] > 0:
-                series, position = place
-                series.gpu_times[position] = GpuTime(*numbers).plus(series.gpu_times.get(position))
-                series.updates += 1
-        for kernel_hash, counts in as_dict(event.get("unwritten")).items():
-            if kernel_hash not in self._series:
-                entry = self._catalog.entry(
-                    kernel_hash, Sketch(as_str(as_dict(counts).get("name")) or "unnamed")
-                )
-                series = self._series[kernel_hash] = LaunchSeries(self._source, parsed=False)
-                self._entry_of[series] = entry
-                entry.add_series(series)
-            series = self._series[kernel_hash]
-            for why, count in as_dict(counts).items():
-                if (as_int(count) or 0) > 0:
-                    series.unwritten[why] = series.unwritten.get(why, 0) + count
-                    series.counted += count
+    def _counted_series(self, kernel_hash: str, name: str) -> LaunchSeries:
+        if kernel_hash not in self._series:
+            series = self._series[kernel_hash] = LaunchSeries(self._source, parsed=False)
+            self._entry_of[series] = self._catalog.entry(kernel_hash, Sketch(name or "unnamed"))
+            self._entry_of[series].add_series(series)
+        return self._series[kernel_hash]
 
     def _named_as_parsed(self) -> bool:
         name = self._source.path.rpartition("/")[2]

@@ -1,0 +1,95 @@
+"""Files the records that our recorder adds to TritonParse's format. docs/trace-format.md describes them."""
+
+from array import array
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from tritontui.trace.catalog import Catalog
+from tritontui.trace.lenient_json import as_dict, as_int, as_list, as_str
+from tritontui.trace.notes import Note
+from tritontui.trace.ranks import RankBook
+from tritontui.trace.series import GpuTime, LaunchSeries, RecordSource
+from tritontui.trace.sketch import Sketch, frame_name
+
+OWN_EVENTS = frozenset({"process", "launch_counts", "load", "stage", "launch_failure", "autotune"})
+_SERIES_SHIFT = 40
+
+
+class _LaunchIds:
+    """Finds a written launch by the id that later counts use. Ids count up, so an array serves."""
+
+    def __init__(self) -> None:
+        self._places = array("q")
+        self._series: list[LaunchSeries] = []
+        self._numbers: dict[LaunchSeries, int] = {}
+
+    def add(self, launch_id: int, series: LaunchSeries) -> None:
+        if 0 <= launch_id < len(self._places) + 1000:
+            if series not in self._numbers:
+                self._numbers[series] = len(self._series)
+                self._series.append(series)
+            self._places.extend([-1] * (launch_id + 1 - len(self._places)))
+            self._places[launch_id] = self._numbers[series] << _SERIES_SHIFT | len(series) - 1
+
+    def find(self, launch_id: str) -> tuple[LaunchSeries, int] | None:
+        known = launch_id.isdecimal() and int(launch_id) < len(self._places)
+        number, position = divmod(self._places[int(launch_id)] if known else -1, 1 << _SERIES_SHIFT)
+        return (self._series[number], position) if number >= 0 else None
+
+
+class OwnEvents:
+    def __init__(
+        self,
+        source: RecordSource,
+        catalog: Catalog,
+        ranks: RankBook,
+        series_of: Callable[[str, str], LaunchSeries],
+    ) -> None:
+        """`series_of` gives this log's launches of a hash and name."""
+        self.launch_ids = _LaunchIds()
+        self._source = source
+        self._catalog = catalog
+        self._ranks = ranks
+        self._series_of = series_of
+
+    def take(self, event: dict[str, Any], offset: int, length: int) -> None:
+        kind, read = event["event_type"], partial(self._source.record, offset, length)
+        self._catalog.version += 1
+        if kind == "process":
+            if (rank := as_int(event.get("rank"))) is not None:
+                self._ranks.declare(self._source.path, rank)
+        elif kind == "launch_counts":
+            self._take_counts(event)
+        elif kind == "autotune":
+            for config in map(as_dict, as_list(event.get("configs"))):
+                self._add_note(config.get("hash"), event.get("kernel_name"), Note(kind, None, read))
+        else:
+            detail = as_str(event.get("stage")) or frame_name(as_dict(event.get("pt_info")))
+            kind = "load_failure" if kind == "load" and event.get("error") else kind
+            self._add_note(event.get("hash"), event.get("name"), Note(kind, detail, read))
+
+    def _add_note(self, kernel_hash: object, name: object, note: Note) -> None:
+        if as_str(kernel_hash):
+            entry = self._catalog.entry(as_str(kernel_hash), Sketch(as_str(name) or "unnamed"))
+            entry.notes.setdefault(self._source, []).append(note)
+
+    def _take_counts(self, event: dict[str, Any]) -> None:
+        for launch_id, repeats in as_dict(event.get("repeats")).items():
+            if (place := self.launch_ids.find(launch_id)) and (as_int(repeats) or 0) > 0:
+                series, position = place
+                series.repeats[position] = series.repeats.get(position, 0) + repeats
+                series.counted += repeats
+                series.updates += 1
+        for launch_id, summary in as_dict(event.get("gpu_microseconds")).items():
+            numbers = [number for number in as_list(summary) if type(number) in (int, float)]
+            if (place := self.launch_ids.find(launch_id)) and len(numbers) == 4 and numbers[0] > 0:
+                series, position = place
+                series.gpu_times[position] = GpuTime(*numbers).plus(series.gpu_times.get(position))
+                series.updates += 1
+        for kernel_hash, counts in as_dict(event.get("unwritten")).items():
+            series = self._series_of(kernel_hash, as_str(as_dict(counts).get("name")))
+            for why, count in as_dict(counts).items():
+                if (as_int(count) or 0) > 0:
+                    series.unwritten[why] = series.unwritten.get(why, 0) + count
+                    series.counted += count
