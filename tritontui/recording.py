@@ -3,6 +3,7 @@
 import atexit
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,7 +12,9 @@ from typing import Any
 
 from tritontui import recorder
 from tritontui.recorder import session
+from tritontui.recorder.counts import report_for_the_dead
 from tritontui.recorder.settings import (
+    BOOT_FOLDER,
     LAUNCH_MODES,
     Settings,
     kernels_from_environment,
@@ -43,8 +46,11 @@ def start_recording(
         raise RuntimeError("tritontui is already recording")
     if launches not in (None, *LAUNCH_MODES):
         raise ValueError(f"launches must be one of {', '.join(LAUNCH_MODES)}, not {launches!r}")
+    folder = make_directory(directory)
+    if _recorded_from_outside(folder):
+        return Path(folder)
     settings = Settings(
-        make_directory(directory),
+        folder,
         launches or launches_from_environment(),
         [kernels] if isinstance(kernels, str) else list(kernels or kernels_from_environment()),
         sass,
@@ -64,6 +70,14 @@ def start_recording(
     return Path(settings.directory)
 
 
+def _recorded_from_outside(folder: str) -> bool:
+    """As under `tritontui record`, or in a spawned child that runs its parent's `start_recording` again."""
+    inherited = os.environ.get("TRITONTUI_RECORD")
+    if not inherited or BOOT_FOLDER not in sys.path:
+        return False
+    return os.path.realpath(Settings.from_json(inherited).directory) == os.path.realpath(folder)
+
+
 def stop_recording() -> None:
     """Finish the trace. Does nothing if there is no recording."""
     claims = session.current.settings.claims if session.current else None
@@ -75,6 +89,7 @@ def stop_recording() -> None:
         else:
             os.environ[name] = value
     if claims:
+        report_for_the_dead(claims)
         shutil.rmtree(claims, ignore_errors=True)
 
 

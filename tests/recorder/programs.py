@@ -15,8 +15,8 @@ KERNELS = HERE / "program_kernels.py"
 PREAMBLE = """\
 import os, sys, torch, triton, triton.language as tl
 import stand_in
-from program_kernels import *
 stand_in.install(os.environ.get("BACKEND", "cuda"))
+from program_kernels import *
 x, y, out = torch.ones(4096), torch.ones(4096), torch.empty(4096)
 """
 

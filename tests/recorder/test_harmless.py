@@ -128,11 +128,12 @@ def test_forks_and_threads_each_count_once(tmp_path):
 def test_counts_survive_kill_9(tmp_path):
     body = f"""
     import glob, time
-    for _ in range(50):
+    for _ in range(30):
         {ADD}
     while b'"repeats"' not in open(glob.glob("trace/*")[0], "rb").read():
         time.sleep(0.05)
-    time.sleep(1.5)
+    for _ in range(20):
+        {ADD}
     os.kill(os.getpid(), 9)
     """
     run = Recording(tmp_path, body, "--no-sass")
@@ -208,3 +209,84 @@ def test_watch_shows_the_kernels_and_the_output(tmp_path):
         assert terminal.wait_for_exit() == 130
         after = terminal.output.rpartition(b"\x1b[?1049l")[2]
         assert b"step one" in after and b"recorded 1 kernel and 1 launch" in after
+
+
+@pytest.mark.parametrize("before", ["pass", "signal.signal(signal.SIGCHLD, signal.SIG_IGN)"])
+def test_a_signal_to_the_whole_group_arrives_once(before):
+    command = [TRITONTUI, "record", sys.executable, "-c", WAITS.format(int(signal.SIGTERM))]
+    launcher = [
+        sys.executable,
+        "-c",
+        f"import os, signal, sys; {before}; os.execv(sys.argv[1], sys.argv[1:])",
+    ]
+    with subprocess.Popen(
+        [*launcher, *command], stdout=subprocess.PIPE, text=True, start_new_session=True
+    ) as process:
+        assert process.stdout.readline() == "ready\n"
+        os.killpg(process.pid, signal.SIGTERM)
+        assert (process.stdout.read(), process.wait(30)) == ("got it\n", 3)
+
+
+def test_a_pool_that_terminates_its_workers_loses_no_count(tmp_path):
+    body = f"""
+    import multiprocessing, tritontui
+    def work(_):
+        for _ in range(100):
+            {ADD}
+    # Already being recorded into this folder, so this must not count everything again.
+    with tritontui.record("trace"), multiprocessing.get_context("fork").Pool(2) as pool:
+        pool.map(work, range(4))
+    """
+    run = Recording(tmp_path, body, "--no-sass")
+    assert (counts(run.index), run.index.skipped) == ({"add": 400}, [])
+
+
+def test_torch_compile_does_not_compile_the_recorder(tmp_path):
+    body = f"""
+    kernel = {ADD}
+    compiled = []
+    original = torch._dynamo.convert_frame._compile
+    def watch(code, *arguments, **named):
+        compiled.append(code.co_filename)
+        return original(code, *arguments, **named)
+    torch._dynamo.convert_frame._compile = watch
+    launcher = kernel.run
+    @torch.compile(backend="eager")
+    def step(t):
+        t = t + 1
+        torch._dynamo.graph_break()
+        for size in (1, 2):
+            launcher(size, 1, 1, 0, 0, None, None, None, None, t, t, t, 4096, 1024)
+        return t * 2
+    step(x)
+    print(len(compiled) > 0, [file for file in compiled if "tritontui" in file])
+    """
+    run = Recording(tmp_path, body, "--no-sass")
+    assert (run.out, counts(run.index)) == ("True []\n", {"add": 3}), run.err
+
+
+def test_a_tuning_that_raises_and_arrays_that_are_not_torchs(tmp_path):
+    body = """
+    class Array:
+        dtype = torch.float32
+        def __init__(self, size):
+            self.shape = (size,)
+        def data_ptr(self):
+            return 64
+    @triton.autotune([triton.Config({"B": 32}), triton.Config({"B": 48})], key=[])
+    @triton.jit
+    def fill(x_ptr, B: tl.constexpr):
+        tl.store(x_ptr + tl.arange(0, B), 0.0)
+    for size in (1, 2, 2):
+        stepper[(1,)](Array(size), 0)
+    fill[(1,)](x)
+    """
+    run = Recording(tmp_path, body, "--no-sass")
+    (event,) = run.events("autotune")
+    assert ([config["milliseconds"] for config in event["configs"]], event["winner"]) == ([1.0, None], None)
+    assert run.show(event["configs"][1]["hash"])["parameters"][0]["type"] == "*f32"
+    groups = run.show("stepper")["launch_groups"]
+    assert [(group["arguments"]["x_ptr"]["shape"], group["count"]) for group in groups] == [
+        ([1], 1),
+        ([2], 2),
+    ]

@@ -204,3 +204,4 @@ def test_more_files_than_are_kept_open(tmp_path):
     assert len(os.listdir("/proc/self/fd")) - before <= 400
     assert len(counts(index)) == 500
     assert "body of k499" in index.kernels[-1].load().source.text
+    index.close()

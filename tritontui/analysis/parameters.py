@@ -70,7 +70,11 @@ def parameters(sketch: Sketch) -> list[Parameter]:
                 divisibility = _divisibility(attributes.get(position))
                 if not attributes and argument:
                     divisibility = argument.divisibility
-                type_name = argument.type if argument else None
+                type_name = (
+                    argument.type
+                    if argument
+                    else dict(sketch.signature).get(name, "").replace("fp", "f") or None
+                )
                 found.append(Parameter(full_name, "runtime", type_name, None, divisibility))
     return found
 

@@ -5,13 +5,14 @@ import os
 import re
 import shlex
 import shutil
-import signal
 import sys
 import tempfile
 from argparse import REMAINDER, ArgumentParser, ArgumentTypeError, Namespace
 
 from tritontui.analysis.wording import counted
 from tritontui.cli import inputs, output
+from tritontui.cli.foreground import run_to_end
+from tritontui.recorder.counts import report_for_the_dead
 from tritontui.recorder.settings import (
     LAUNCH_MODES,
     Settings,
@@ -20,8 +21,6 @@ from tritontui.recorder.settings import (
     make_directory,
 )
 from tritontui.trace.errors import TraceError, os_reason
-
-_PASSED_ON = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2}
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -92,34 +91,12 @@ def run(arguments: Namespace) -> int:
         )
         environment = dict(os.environ) | settings.child_environment()
         status = (
-            _watch(command, environment, directory) if arguments.watch else _run_to_end(command, environment)
+            _watch(command, environment, directory) if arguments.watch else run_to_end(command, environment)
         )
+        report_for_the_dead(claims)
     with contextlib.suppress(OSError, TraceError, KeyboardInterrupt):
-        _summarise(directory, earlier, chosen=bool(arguments.output or os.environ.get("TRITON_TRACE")))
+        _summarise(settings, earlier, chosen=bool(arguments.output or os.environ.get("TRITON_TRACE")))
     return status if status >= 0 else 128 - status
-
-
-def _run_to_end(command: list[str], environment: dict[str, str]) -> int:
-    """The child shares our terminal and descriptors. Returns its status, or minus the signal that ended it."""
-    awaited = {*_PASSED_ON, signal.SIGCHLD}
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
-    try:
-        # Python ignores these two, and a child would inherit that.
-        defaults = (signal.SIGPIPE, signal.SIGXFSZ)
-        child = os.posix_spawnp(command[0], command, environment, setsigmask=mask, setsigdef=defaults)
-        while True:
-            received = signal.sigwaitinfo(awaited)
-            if received.si_signo == signal.SIGCHLD:
-                ended, status = os.waitpid(child, os.WNOHANG)
-                if ended:
-                    return os.waitstatus_to_exitcode(status)
-            elif received.si_pid or received.si_signo == signal.SIGHUP:
-                # The terminal's own ctrl+c has no sender, and has reached the child already.
-                os.kill(child, received.si_signo)
-    finally:
-        while signal.sigtimedwait(awaited, 0):
-            pass
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
 def _watch(command: list[str], environment: dict[str, str], directory: str) -> int:
@@ -136,13 +113,17 @@ def _watch(command: list[str], environment: dict[str, str], directory: str) -> i
     return status
 
 
-def _summarise(directory: str, earlier: set[str], chosen: bool) -> None:
+def _summarise(settings: Settings, earlier: set[str], chosen: bool) -> None:
+    directory = settings.directory
     files = [os.path.join(directory, name) for name in os.listdir(directory) if name not in earlier]
     index = inputs.start_index([file for file in files if file.endswith(".ndjson")])
     inputs.read_with_progress(index)
     kernels = index.kernels
     if not kernels:
-        output.warn("no kernel was recorded. If the command did compile one, check that it keeps PYTHONPATH")
+        doubt = (
+            f"its name matches {' or '.join(settings.kernels)}" if settings.kernels else "it keeps PYTHONPATH"
+        )
+        output.warn(f"no kernel was recorded. If the command did compile one, check that {doubt}")
         if not chosen:
             os.rmdir(directory)
             os.rmdir(os.path.dirname(directory))  # fails, as it should, if it holds other recordings

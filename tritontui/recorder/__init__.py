@@ -4,12 +4,13 @@ So it needs only the standard library, imports its own modules relatively, and r
 only through `sys.modules`, once the program has imported them. docs/trace-format.md describes what it writes.
 """
 
-from . import compiles, import_hooks, inductor, loads, session, tuning
+from . import compiles, dynamo, import_hooks, inductor, loads, session, tuning
 from .settings import Settings
 
 _PATCHES = {
     "triton.compiler.compiler": (compiles.patch, loads.patch),
     "triton.runtime.autotuner": (tuning.patch,),
+    "torch._dynamo.eval_frame": (dynamo.patch,),
     "torch._inductor.runtime.triton_heuristics": (inductor.patch,),
     "torch._inductor.autotune_process": (inductor.patch_template_benchmarks,),
 }

@@ -1,26 +1,45 @@
-"""Launches that are counted rather than written."""
+"""Launches that are counted rather than written.
 
-from typing import Any
+The counters live in mapped files where there is a folder for them. A process that is terminated, as a
+multiprocessing pool's workers are, gets no chance to report, and whoever started the recording does it instead.
+"""
+
+import contextlib
+import glob
+import json
+import mmap
+import os
+import tempfile
+import threading
+from collections.abc import MutableSequence
+from typing import Any, cast
+
+from .writer import stamp
+
+_PAGE_COUNTERS = 1024
+_PAGE_BYTES = _PAGE_COUNTERS * 16
 
 
 class Count:
-    """Only ever added to by the launching thread, so that reporting needs no lock."""
+    """Launching threads only add to `cell[0]`, and the reporter only to `cell[1]`, so there is no lock."""
 
-    __slots__ = ("_reported", "kernel", "key", "launches", "timings")
+    __slots__ = ("cell", "kernel", "key", "timings")
 
-    def __init__(self, key: int | str, kernel: tuple[str, str]) -> None:
+    def __init__(
+        self, key: int | str, kernel: tuple[str, str], cell: MutableSequence[int] | None = None
+    ) -> None:
         self.key = key
         """The id of the written launch that these repeat, or else `benchmark` or `other`."""
         self.kernel = kernel
         """Hash and name."""
-        self.launches = 0
+        self.cell = [0, 0] if cell is None else cell
+        """How many launches there were, and how many of them have been reported."""
         self.timings: list[float] = []
-        self._reported = 0
 
     def report(self, event: dict[str, Any]) -> None:
         """Add to the event what has happened since the last report."""
-        new = self.launches - self._reported
-        self._reported += new
+        new = self.cell[0] - self.cell[1]
+        self.cell[1] += new
         if new and isinstance(self.key, int):
             event.setdefault("repeats", {})[str(self.key)] = new
         elif new:
@@ -33,3 +52,62 @@ class Count:
                 *(round(value, 2) for value in (sum(timings), min(timings), max(timings))),
             ]
             event.setdefault("gpu_microseconds", {})[str(self.key)] = summary
+
+
+def _cell(page: Any, slot: int) -> MutableSequence[int]:
+    return cast(MutableSequence[int], memoryview(page).cast("q")[2 * slot : 2 * slot + 2])
+
+
+class CounterFiles:
+    """Each file is a page of counters, and then a line for each that says what it counts."""
+
+    def __init__(self, folder: str | None) -> None:
+        self._folder = folder
+        self._lock = threading.RLock()
+        self._page: tuple[str, mmap.mmap] | None = None
+        self._used = 0
+
+    def new_count(self, key: int | str, kernel: tuple[str, str], trace_file: str | None) -> Count:
+        with self._lock:
+            try:
+                if self._folder and trace_file:
+                    if self._page is None or self._used == _PAGE_COUNTERS:
+                        self._page, self._used = self._new_page(), 0
+                    with open(self._page[0], "a") as file:
+                        file.write(json.dumps([os.getpid(), trace_file, key, kernel]) + "\n")
+                    self._used += 1
+                    return Count(key, kernel, _cell(self._page[1], self._used - 1))
+            except (OSError, ValueError):
+                self._folder = None
+        return Count(key, kernel)
+
+    def _new_page(self) -> tuple[str, mmap.mmap]:
+        descriptor, path = tempfile.mkstemp(prefix="counts-", dir=self._folder)
+        with open(descriptor, "r+b") as file:
+            file.write(bytes(_PAGE_BYTES))  # really written: touching a hole on a full disk is a bus error
+            file.flush()
+            return path, mmap.mmap(descriptor, _PAGE_BYTES)
+
+
+def report_for_the_dead(folder: str) -> None:
+    """Append to each ended process's trace the counts that it did not live to write."""
+    for path in glob.glob(os.path.join(glob.escape(folder), "counts-*")):
+        with contextlib.suppress(OSError, ValueError), open(path, "rb") as file:
+            page = bytearray(file.read(_PAGE_BYTES))
+            counters = [json.loads(line) for line in file if line.endswith(b"\n")]
+            event: dict[str, Any] = {}
+            for slot, (_, _, key, kernel) in enumerate(counters):
+                Count(key, kernel, _cell(page, slot)).report(event)
+            if event and not _is_alive(counters[0][0]):
+                record = {"event_type": "launch_counts", "pid": counters[0][0], "timestamp": stamp(), **event}
+                with open(counters[0][1], "r+b") as trace:
+                    trace.seek(-1, os.SEEK_END)
+                    trace.write(b"\n" * (trace.read(1) != b"\n") + json.dumps(record).encode() + b"\n")
+
+
+def _is_alive(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except ProcessLookupError:
+        return False
+    return True

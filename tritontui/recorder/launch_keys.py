@@ -22,6 +22,9 @@ def general_key(call: Sequence[Any], first_argument: int) -> Key:
             pending += value
         elif hasattr(value, "base"):  # a tensor descriptor, or a reinterpreted tensor
             pending += (value.base, getattr(value, "shape", None), getattr(value, "strides", None))
+        elif hasattr(value, "data_ptr"):  # another library's array
+            structure += (str(getattr(value, "shape", None)), str(getattr(value, "dtype", None)))
+            pointers.append(value.data_ptr())
     return (*structure, *map(pointers.index, pointers)), tuple(scalars)
 
 

@@ -49,6 +49,7 @@ class Tap:
         self._everything: Count | None = None
         self._unwritten: dict[str, Count] = {}
         self._launches_saved = 0
+        self._ignored = False
 
     def launcher(self) -> Callable[..., Any]:
         launch, kinds, saturated, only_counting = (
@@ -66,7 +67,7 @@ class Tap:
                 except Exception:
                     count = None
                 if count is not None:
-                    count.launches += 1
+                    count.cell[0] += 1
                     return launch(*call, **named)
             return self._launch_with_care(call, named)
 
@@ -96,24 +97,18 @@ class Tap:
 
     def _launch_with_care(self, call: tuple[Any, ...], named: dict[str, Any]) -> Any:
         recording = session.current
-        if (
-            recording is None
-            or recording.settings.launches == "none"
-            or not recording.settings.wants(self.kernel.name)
-        ):
+        if recording is not None and self._session is not recording:
+            self._join(recording)
+        if recording is None or self._ignored:
             return self._launch(*call, **named)
         settings, benchmark = recording.settings, session.benchmarks.get(threading.get_ident())
         count, saved, sync, start = None, None, False, None
         with guarded:
-            if self._session is not recording:
-                self._session = recording
-                recording.on_end.append(self._forget)
-                self.record_load()
             if benchmark:
                 # Inside the autotuner's timing, except for a config's first launch.
                 sync, benchmark.hash = settings.sync and benchmark.hash is None, self.kernel.hash
                 count = self._unwritten_count(recording, "benchmark")
-                count.launches += 1
+                count.cell[0] += 1
             else:
                 deep = (settings.sync or settings.gpu_time) and not gpu.capturing()
                 sync = deep and settings.sync
@@ -147,6 +142,15 @@ class Tap:
                 recording.write("launch_result", hash=self.kernel.hash, launch_id=count.key, contents=after)
         return result
 
+    def _join(self, recording: session.Session) -> None:
+        self._session = recording
+        self._ignored = recording.settings.launches == "none" or not recording.settings.wants(
+            self.kernel.name
+        )
+        recording.on_end.append(self._forget)
+        with guarded:
+            self.record_load()
+
     def _unwritten_count(self, recording: session.Session, why: str) -> Count:
         if why not in self._unwritten:
             self._unwritten[why] = recording.new_count(why, (self.kernel.hash, self.kernel.name))
@@ -159,7 +163,7 @@ class Tap:
             return self._write(recording, call, lasting=False)
         key = self._key_of(call)
         if count := self._kinds.get(key) or self._saturated.get(key[0]) or self._everything:
-            count.launches += 1
+            count.cell[0] += 1
             return count, None
         count, saved = self._write(recording, call, lasting=True)
         self._kinds[key] = count

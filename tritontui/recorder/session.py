@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from .counts import Count
+from .counts import Count, CounterFiles
 from .disassembly import Disassembler
 from .faults import guarded
 from .gpu import GpuTimer
@@ -35,6 +35,7 @@ class Session:
         self.launch_ids = itertools.count()
         self.on_end: list[Callable[[], None]] = []
         self._counts: list[Count] = []
+        self._counter_files = CounterFiles(settings.claims)
         self._report_lock = threading.RLock()
         self._ended = threading.Event()
         self._reporter: threading.Thread | None = None
@@ -58,10 +59,11 @@ class Session:
         self.writer.write(event_type, **fields)
 
     def new_count(self, key: int | str, kernel: tuple[str, str], lasting: bool = True) -> Count:
-        count = Count(key, kernel)
-        if lasting:
-            self._come_alive()
-            self._counts.append(count)
+        if not lasting:
+            return Count(key, kernel)
+        self._come_alive()
+        count = self._counter_files.new_count(key, kernel, self.writer.path)
+        self._counts.append(count)
         return count
 
     def report_counts(self) -> None:

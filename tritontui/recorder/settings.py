@@ -24,7 +24,7 @@ class Settings:
     gpu_time: bool = False
     sync: bool = False
     claims: str | None = None
-    """A folder in which the processes of one run mark work as taken."""
+    """A folder in which the processes of one run mark work as taken, and keep their counters."""
 
     def wants(self, kernel_name: str) -> bool:
         return not self.kernels or any(fnmatchcase(kernel_name, pattern) for pattern in self.kernels)

@@ -14,6 +14,8 @@ from .stacks import current_stack
 from .values import plain
 
 _OPTIONS = ("num_warps", "num_stages", "num_ctas", "maxnreg")
+# A subclass with its own `run` never collects its measurements.
+_MOST_CONFIGS = 10_000
 _local = threading.local()
 
 
@@ -24,6 +26,7 @@ class Benchmark:
         self.config = config
         self.hash: str | None = None
         self.timing: Any = None
+        self.seconds = 0.0
         self.error: dict[str, Any] | None = None
 
     def as_json(self) -> dict[str, Any]:
@@ -73,7 +76,7 @@ def record_run(
             ),
             # The same again, as TritonParse has it.
             autotune_key=str(tuple(key.values())),
-            best_config=str(best),
+            best_config=None if best is None else str(best),
             configs_timings={str(each.config): plain(each.timing) for each in measured},
             duration=seconds,
             cache_hit=seconds is None,
@@ -92,13 +95,16 @@ def patch(autotuner: Any, late: bool) -> None:
             return bench(self, *arguments, config=config, **named)
         started = time.perf_counter()
         with benchmarking(config) as benchmark:
-            benchmark.timing = bench(self, *arguments, config=config, **named)
+            _local.measured = [*getattr(_local, "measured", ()), benchmark][-_MOST_CONFIGS:]
+            try:
+                benchmark.timing = bench(self, *arguments, config=config, **named)
+            finally:
+                benchmark.seconds = time.perf_counter() - started
         with guarded:
             if benchmark.error:
                 failed[id(self), str(config)] = benchmark
             elif benchmark.hash is None and (earlier := failed.get((id(self), str(config)))):
                 benchmark.hash, benchmark.error = earlier.hash, earlier.error
-            vars(_local).setdefault("measured", {})[config] = (benchmark, time.perf_counter() - started)
         return benchmark.timing
 
     @functools.wraps(run)
@@ -107,21 +113,23 @@ def patch(autotuner: Any, late: bool) -> None:
         try:
             return run(self, *arguments, **named)
         finally:
-            if len(self.cache) > known:
+            # Measurements with no new result mean that a config raised, which ends the tuning.
+            if len(self.cache) > known or getattr(_local, "measured", None):
                 with guarded:
-                    _record_triton_run(self, dict(zip(self.arg_names, arguments, strict=False)) | named)
+                    values = dict(zip(self.arg_names, arguments, strict=False)) | named
+                    _record_triton_run(self, values, finished=len(self.cache) > known)
 
     autotuner.Autotuner.run, autotuner.Autotuner._bench = recorded_run, recorded_bench
 
 
-def _record_triton_run(tuner: Any, arguments: dict[str, Any]) -> None:
-    seen = vars(_local).pop("measured", {})
-    measured = []
-    for config, timing in getattr(tuner, "configs_timings", {}).items():
-        measured.append(seen[config][0] if config in seen else Benchmark(config))
-        measured[-1].timing = timing
-    values = list(tuner.cache)[-1]
-    names = [name for name in tuner.keys if name in arguments]
-    key = dict(zip(names, values, strict=False)) | {"dtypes": values[len(names) :]}
-    seconds = sum(spent for _, spent in seen.values()) if seen else None
-    record_run("triton", tuner.base_fn.__name__, key, measured, tuner.cache[values], seconds)
+def _record_triton_run(tuner: Any, arguments: dict[str, Any], finished: bool) -> None:
+    measured: list[Benchmark] = vars(_local).pop("measured", [])
+    seconds = sum(benchmark.seconds for benchmark in measured) if measured else None
+    if not measured:
+        for config, timing in getattr(tuner, "configs_timings", {}).items():
+            measured.append(Benchmark(config))
+            measured[-1].timing = timing
+    key = {name: arguments[name] for name in tuner.keys if name in arguments}
+    key["dtypes"] = [str(value.dtype) for value in arguments.values() if hasattr(value, "dtype")]
+    best = list(tuner.cache.values())[-1] if finished else None
+    record_run("triton", tuner.base_fn.__name__, key, measured, best, seconds)

@@ -96,7 +96,9 @@ class Describer:
         if is_a(value, "TensorWrapper"):
             return part(value.base, "base") | {"reinterpreted_as": str(value.dtype)}
         if hasattr(value, "data_ptr"):
-            return {"type": kind.__name__, "repr": kind.__name__, "dtype": str(getattr(value, "dtype", None))}
+            known = {"dtype": str(getattr(value, "dtype", None)), "data_ptr": hex(value.data_ptr())}
+            shape = {"shape": plain(value.shape)} if hasattr(value, "shape") else {"repr": kind.__name__}
+            return {"type": kind.__name__, **known, **shape}
         return _by_repr(value)
 
     def _tensor(self, tensor: Any, path: str) -> dict[str, Any]:

@@ -24,6 +24,10 @@ def current_rank() -> int | None:
     return int(rank) if rank.isdecimal() else None
 
 
+def stamp() -> str:
+    return datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
 def _fast_encoder() -> Callable[[Any], bytes] | None:
     try:
         import orjson
@@ -39,6 +43,7 @@ class Writer:
         self._descriptor: int | None = None
         self._fast: Callable[[Any], bytes] | None = None
         self._rank: int | None = None
+        self.path: str | None = None
         self.closed = False
 
     def write(self, event_type: str, **fields: Any) -> None:
@@ -71,10 +76,9 @@ class Writer:
         while True:
             # Named as TritonParse names its files, so that it finds them. A pid can come round again.
             name = f"dedicated_log_triton_trace_tritontui{attempt or ''}_{process}.ndjson"
+            self.path = os.path.join(self._directory, name)
             try:
-                return os.open(
-                    os.path.join(self._directory, name), os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666
-                )
+                return os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
             except FileExistsError:
                 attempt += 1
 
@@ -83,8 +87,7 @@ class Writer:
         self._append("process", {"format_version": FORMAT_VERSION, "rank": rank})
 
     def _append(self, event_type: str, fields: dict[str, Any]) -> None:
-        now = datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
-        record = {"event_type": event_type, "pid": os.getpid(), "timestamp": now, **fields}
+        record = {"event_type": event_type, "pid": os.getpid(), "timestamp": stamp(), **fields}
         data = memoryview(self._encode(record) + b"\n")
         assert self._descriptor is not None
         while data:

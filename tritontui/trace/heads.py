@@ -24,6 +24,7 @@ class _Payload(Struct, gc=False):
     file_content: dict[str, Raw] | None = None
     python_source: Any = None
     pt_info: Any = None
+    signature: Any = None
 
 
 class Head(Struct, gc=False):
@@ -86,6 +87,9 @@ def sketch_compilation(head: Head) -> tuple[str, Sketch]:
         metadata_json=metadata_json,
         parameters=declared_parameters(code),
         entry_line=_entry_line(stages.get("ttir") or stages.get("ttgir")),
+        signature=()
+        if stages
+        else tuple((name, str(kind)) for name, kind in as_dict(payload.signature).items()),
         source_id=code_id[:6] if source else None,
         frame=frame_name(as_dict(payload.pt_info)),
         cache_hit=metadata.get("cache_hit") is True,

@@ -21,6 +21,8 @@ class Sketch:
     """From the Python source: each name, and whether it is declared constexpr."""
     entry_line: str = ""
     """The `tt.func public` line, which holds the argument types."""
+    signature: tuple[tuple[str, str], ...] = ()
+    """Names and types, for a kernel that failed before it had any IR."""
     source_id: str | None = None
     frame: str | None = None
     """The torch.compile id, written as PyTorch's logs do."""

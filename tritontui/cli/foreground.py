@@ -1,0 +1,64 @@
+"""Runs a command as if we were not between it and its terminal, its signals and its caller."""
+
+import contextlib
+import os
+import signal
+import socket
+from collections.abc import Callable, Iterator
+
+_PASSED_ON = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2}
+
+
+def run_to_end(command: list[str], environment: dict[str, str]) -> int:
+    """Returns its status, or minus the signal that ended it."""
+    awaited = {*_PASSED_ON, signal.SIGCHLD}
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if inherited as ignored, the child's end would go unseen
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
+    try:
+        with _witness() as went_to_whole_group:
+            # Python ignores these two, and a child would inherit that.
+            defaults = (signal.SIGPIPE, signal.SIGXFSZ)
+            child = os.posix_spawnp(command[0], command, environment, setsigmask=mask, setsigdef=defaults)
+            while True:
+                number = signal.sigwait(awaited)
+                if number == signal.SIGCHLD:
+                    ended, status = os.waitpid(child, os.WNOHANG)
+                    if ended:
+                        return os.waitstatus_to_exitcode(status)
+                elif not went_to_whole_group(number) or os.getpgid(child) != os.getpgrp():
+                    os.kill(child, number)
+    finally:
+        while signal.sigtimedwait(awaited, 0):
+            pass
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+@contextlib.contextmanager
+def _witness() -> Iterator[Callable[[int], bool]]:
+    """A signal from ctrl+c or a scheduler has reached the child already, and must not come twice.
+
+    Nothing says whether a signal was sent to us or to our group, so an idle member of the group is asked.
+    """
+    ours, theirs = socket.socketpair()
+    witness = os.fork()
+    if witness == 0:
+        try:
+            ours.close()
+            while question := theirs.recv(1):
+                theirs.send(b"y" if signal.sigtimedwait({question[0]}, 0.05) else b"n")
+        finally:
+            os._exit(0)
+    theirs.close()
+
+    def also_got(number: int) -> bool:
+        try:
+            ours.send(bytes([number]))
+            return ours.recv(1) == b"y"
+        except OSError:
+            return False
+
+    try:
+        yield also_got
+    finally:
+        ours.close()
+        os.waitpid(witness, 0)
