@@ -26,6 +26,8 @@ class WatchedProgram:
         self._lines: deque[str] = deque(maxlen=_LINES_KEPT)
         self._unfinished = ""
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed on exit)
+        # If we were started with SIGINT ignored, the program would inherit that and could not be stopped.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         # A terminal rather than a pipe, or Python would hold its output back.
         self._output, terminal = os.openpty()
         self._process = subprocess.Popen(
