@@ -100,4 +100,5 @@ def test_a_torch_compile_stack_folds_to_the_users_frames():
 def test_long_inductor_names_keep_their_kind_ops_and_number():
     name = "triton_per_fused__to_copy__unsafe_view_add_embedding_mean_mul_pow_rsqrt_12"
     assert short_name(name, 30) == "per_add_embedding_mean_mul…_12"
+    assert short_name("triton_poi_fused__to_copy_expand_unsqueeze_2", 20) == "poi_to_copy_expan…_2"
     assert all(len(short_name(name, width)) <= width for width in range(1, 80))

@@ -4,11 +4,17 @@ import triton
 import triton.language as tl
 
 SCALE = tl.constexpr(1.5)
+HAS_METHODS = tl.constexpr(not triton.__version__.startswith("3.3"))
 
 
 @triton.jit
 def scaled(x):
     return x * SCALE
+
+
+@triton.jit
+def plus(a, b):
+    return a + b
 
 
 @triton.jit
@@ -21,7 +27,10 @@ def add(x_ptr, y_ptr, out_ptr, n, BLOCK: tl.constexpr):
 @triton.jit
 def everything(x_ptr, missing, sizes, limit, ACTIVATION: tl.constexpr, TYPE: tl.constexpr):
     x = tl.minimum(tl.load(x_ptr + tl.arange(0, 32) * sizes[0]), limit)
-    tl.store(x_ptr, ACTIVATION(x).sum().to(TYPE))
+    if HAS_METHODS:
+        tl.store(x_ptr, ACTIVATION(x).sum().to(TYPE))
+    else:
+        tl.store(x_ptr, tl.reduce(ACTIVATION(x), 0, plus).to(TYPE))
 
 
 @triton.jit(do_not_specialize=["step"])

@@ -127,7 +127,9 @@ def test_helpers_and_globals_travel_with_the_kernel(run):
     (record,) = (r for r in run.events("compilation") if r["payload"]["metadata"]["name"] == "everything")
     sources = record["payload"]["sources"]
     functions = {function["name"]: function for function in sources["functions"]}
-    assert {"everything", "scaled", "sum"} <= set(functions)
+    assert {"everything", "scaled", "plus"} <= set(functions)
+    # Only the IR shows where `x.sum()` leads, and Triton 3.3 cannot compile that.
+    assert "sum" in functions or version("triton").startswith("3.3")
     assert functions["everything"]["names"]["tl"] == {"module": "triton.language"}
     scale = sources["globals"][functions["scaled"]["names"]["SCALE"]["global"]]
     assert (scale["code"], scale["value"]["of"]["value"]) == ("SCALE = tl.constexpr(1.5)\n", 1.5)

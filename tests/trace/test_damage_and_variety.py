@@ -34,6 +34,7 @@ SAVED = {
     "indented": each(indent=2).encode(),
     "indented with tabs and crlf": each(indent="\t").replace("\n", "\r\n").encode(),
     "indent 0": each(indent=0).encode(),
+    "whole numbers with a point": each().replace('"pid": 621', '"pid": 621.0').encode(),
     "array": json.dumps(RECORDS).encode(),
     "indented array": json.dumps(RECORDS, indent=4).encode(),
     "array with a record a line": ("[\n" + each(",\n").rstrip(",\n") + "\n]\n").encode(),

@@ -29,7 +29,7 @@ def short_name(name: str, width: int) -> str:
         telling = re.sub(
             r"(?:^|_)(?:to_copy|unsafe_view|view|unsqueeze|squeeze|expand|clone)(?=_|$)", "", ops
         )
-        for middle in (ops, "…" + telling.lstrip("_")):
+        for middle in (ops, "…" + (telling.lstrip("_") or ops)):
             if len(shorter := f"{kind}_{middle}_{number}") <= width:
                 return shorter
         room = width - len(kind) - len(number) - 3

@@ -29,12 +29,12 @@ class _Payload(Struct, gc=False):
 
 class Head(Struct, gc=False):
     event_type: str | None = None
-    pid: int | str | None = None
+    pid: float | str | None = None
     name: str | None = None
     timestamp: str | float | None = None
     compilation_metadata: _LaunchMetadata | None = None
     payload: _Payload | None = None
-    occurrence_id: int | None = None
+    occurrence_id: float | None = None
     is_fake: bool | None = None
     launch_id: int | None = None
 
