@@ -112,8 +112,8 @@ async def test_stepping_into_inlined_frames_and_out():
 async def test_a_missing_file_says_what_to_do():
     async with driving(H200, kernel="centred_gelu") as ui:
         await ui.press("G", "i")
-        assert ui.status == "Into:  1 device_math.py:16  2 device_math.py:11"
-        await ui.press("2")
+        assert ui.status == "Into:  1 device_math.py:11  2 device_math.py:16"
+        await ui.press("1")
         assert "device_math.py:11 is not in the trace" in ui.status and "--path-map" in ui.status
 
 

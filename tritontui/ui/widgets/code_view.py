@@ -249,7 +249,7 @@ class CodeView(LinkedPanes):
             self._status.say("Nothing is inlined here" if direction < 0 else "This is the kernel's own line")
             return
         followed = None if anchor.stage == PYTHON else anchor
-        frames = [Frame(*place, None) for place, _ in neighbours.most_common(9)]
+        frames = [Frame(*place, None) for place, _ in sorted(neighbours.most_common(9))]
 
         def go(position: int) -> None:
             frame = frames[position]
