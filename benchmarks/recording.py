@@ -3,6 +3,8 @@
 python -m benchmarks.recording
 """
 
+import multiprocessing
+import os
 import sys
 import tempfile
 import time
@@ -18,7 +20,7 @@ from tests.samples import SOURCES
 sys.path.insert(0, str(SOURCES))
 import kernels
 
-LAUNCHES, ROUNDS = 5000, 15
+LAUNCHES, ROUNDS = 2000, 40
 
 
 def launch_seconds(add, tensors, changing):
@@ -40,23 +42,49 @@ def tune(tuner):
     return [timing[0] for timing in tuner.configs_timings.values()][:3]
 
 
+CASES = {"the same arguments": False, "a scalar that changes every time": True}
+
+
+def serve(connection, folder):
+    """Measures one round whenever asked, under the recorder if there is a folder."""
+    if folder:
+        tritontui.start_recording(folder, sass=False)
+    tensors = [kernels.rand(4096) for _ in range(3)]
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    while connection.recv():
+        seconds = [launch_seconds(kernels.add, tensors, changing) for changing in CASES.values()]
+        connection.send((*seconds, *tune(kernels.matmul)))
+
+
+def alternate(folder):
+    """A bare and a recorded process take turns on one core, so that the host's drift falls on both alike."""
+    context, connections, rounds = multiprocessing.get_context("spawn"), [], ([], [])
+    for each in (None, folder):
+        ours, theirs = context.Pipe()
+        context.Process(target=serve, args=(theirs, each)).start()
+        connections.append(ours)
+    for _ in range(ROUNDS + 1):
+        for connection, results in zip(connections, rounds, strict=True):
+            connection.send(True)
+            results.append(connection.recv())
+    for connection in connections:
+        connection.send(False)
+    for process in multiprocessing.active_children():
+        process.join()
+    return [list(zip(*results[1:], strict=True)) for results in rounds]
+
+
 def main():
     report = Report()
-    tensors = [kernels.rand(4096) for _ in range(3)]
-    cases = {"the same arguments": False, "a scalar that changes every time": True}
-
-    def measure():
-        seconds = [launch_seconds(kernels.add, tensors, changing) for changing in cases.values()]
-        return *seconds, *tune(kernels.matmul)
-
-    # The recorder's patches stay once made, so all bare rounds come first.
-    bare = list(zip(*[measure() for _ in range(ROUNDS + 1)][1:], strict=True))
-    with tempfile.TemporaryDirectory() as folder, tritontui.record(folder, sass=False):
-        recorded = list(zip(*[measure() for _ in range(ROUNDS + 1)][1:], strict=True))
+    with tempfile.TemporaryDirectory() as folder:
+        bare, recorded = alternate(folder)
+        counted = tritontui.open_trace(folder).kernel("add").launches
+    assert counted == (ROUNDS + 1) * len(CASES) * (LAUNCHES + 1)
     print(torch.cuda.get_device_name(), "with Triton", triton.__version__)
-    for what, before, after in zip(cases, bare, recorded, strict=False):
+    for what, before, after in zip(CASES, bare, recorded, strict=False):
+        ratio = median(ours / theirs for ours, theirs in zip(after, before, strict=True))
         detail = f"{median(after) * 1e6:.1f} us against {median(before) * 1e6:.1f} us"
-        report.check(f"a recorded launch with {what}", median(after) / median(before), 1.3, detail)
+        report.check(f"a recorded launch with {what}", ratio, 1.3, detail)
     for config, before, after in zip(kernels.matmul.configs, bare[2:], recorded[2:], strict=False):
         outside = max(0, min(before) - median(after), median(after) - max(before)) * 1e3
         detail = f"{median(after) * 1e3:.2f} us; bare runs {min(before) * 1e3:.2f} to {max(before) * 1e3:.2f}"
