@@ -8,10 +8,12 @@ import os
 import sys
 import tempfile
 import time
+from functools import partial
 from statistics import median
 
 import torch
 import triton
+import triton.testing
 
 import tritontui
 from benchmarks.measure import Report
@@ -39,7 +41,7 @@ def tune(tuner):
     tuner[lambda meta: (512 // meta["BM"], 512 // meta["BN"])](
         a, b, c, 512, 512, 256, *a.stride(), *b.stride()
     )
-    return [timing[0] for timing in tuner.configs_timings.values()][:3]
+    return [timing[0] for timing in tuner.configs_timings.values()]
 
 
 CASES = {"the same arguments": False, "a scalar that changes every time": True}
@@ -51,9 +53,12 @@ def serve(connection, folder):
         tritontui.start_recording(folder, sass=False)
     tensors = [kernels.rand(4096) for _ in range(3)]
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    # The workload's own tuner measures for one millisecond, which is mostly noise.
+    bench = partial(triton.testing.do_bench, warmup=5, rep=25)
+    tuner = triton.autotune(kernels.matmul.configs[:3], key=[], do_bench=bench)(kernels.matmul.fn)
     while connection.recv():
         seconds = [launch_seconds(kernels.add, tensors, changing) for changing in CASES.values()]
-        connection.send((*seconds, *tune(kernels.matmul)))
+        connection.send((*seconds, *tune(tuner)))
 
 
 def alternate(folder):
@@ -88,6 +93,7 @@ def main():
     for config, before, after in zip(kernels.matmul.configs, bare[2:], recorded[2:], strict=False):
         outside = max(0, min(before) - median(after), median(after) - max(before)) * 1e3
         detail = f"{median(after) * 1e3:.2f} us; bare runs {min(before) * 1e3:.2f} to {max(before) * 1e3:.2f}"
+        detail += f", median {median(before) * 1e3:.2f}"
         report.check(f"us outside the bare runs' spread, {config.kwargs}", outside, 0, detail)
     return report.missed > 0
 

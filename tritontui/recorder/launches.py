@@ -59,6 +59,8 @@ class Tap:
             session.only_counting,
         )
 
+        benchmarks, get_ident = session.benchmarks, threading.get_ident
+
         def tapped(*call: Any, **named: Any) -> Any:
             if only_counting[0] and self._key is not None:
                 try:
@@ -69,6 +71,10 @@ class Tap:
                 if count is not None:
                     count.cell[0] += 1
                     return launch(*call, **named)
+            elif (benchmark := benchmarks.get(get_ident())) is not None and benchmark.tap is self:
+                # A short kernel's measured time includes the host's, so even the key is skipped here.
+                benchmark.count.cell[0] += 1
+                return launch(*call, **named)
             return self._launch_with_care(call, named)
 
         # Some libraries reach into the launcher, for its C function or scratch sizes.
@@ -105,9 +111,10 @@ class Tap:
         count, saved, sync, start = None, None, False, None
         with guarded:
             if benchmark:
-                # Inside the autotuner's timing, except for a config's first launch.
+                # A config's first launch, which the autotuner does not time.
                 sync, benchmark.hash = settings.sync and benchmark.hash is None, self.kernel.hash
                 count = self._unwritten_count(recording, "benchmark")
+                benchmark.tap, benchmark.count = self, count
                 count.cell[0] += 1
             else:
                 deep = (settings.sync or settings.gpu_time) and not gpu.capturing()

@@ -27,6 +27,9 @@ class Benchmark:
         self.hash: str | None = None
         self.timing: Any = None
         self.seconds = 0.0
+        self.tap: object = None
+        self.count: object = None
+        """The tap of the kernel being measured, and its counter."""
         self.error: dict[str, Any] | None = None
 
     def as_json(self) -> dict[str, Any]:
