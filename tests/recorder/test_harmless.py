@@ -290,3 +290,19 @@ def test_a_tuning_that_raises_and_arrays_that_are_not_torchs(tmp_path):
         ([1], 1),
         ([2], 2),
     ]
+
+
+def test_dying_between_taking_the_counts_and_writing_them(tmp_path):
+    body = f"""
+    recording = sys.modules["_tritontui_recorder"].session.current
+    for _ in range(30):
+        {ADD}
+    recording.report_counts()
+    recording.writer.write = lambda *_, **fields: os.kill(os.getpid(), 9)
+    with recording._report_lock:
+        for _ in range(20):
+            {ADD}
+        recording.report_counts()
+    """
+    run = Recording(tmp_path, body, "--no-sass")
+    assert (run.status, counts(run.index)) == (137, {"add": 50})

@@ -91,18 +91,41 @@ class CounterFiles:
 
 def report_for_the_dead(folder: str) -> None:
     """Append to each ended process's trace the counts that it did not live to write."""
+    traces: dict[tuple[int, str], dict[object, Count]] = {}
     for path in glob.glob(os.path.join(glob.escape(folder), "counts-*")):
         with contextlib.suppress(OSError, ValueError), open(path, "rb") as file:
             page = bytearray(file.read(_PAGE_BYTES))
-            counters = [json.loads(line) for line in file if line.endswith(b"\n")]
-            event: dict[str, Any] = {}
-            for slot, (_, _, key, kernel) in enumerate(counters):
-                Count(key, kernel, _cell(page, slot)).report(event)
-            if event and not _is_alive(counters[0][0]):
-                record = {"event_type": "launch_counts", "pid": counters[0][0], "timestamp": stamp(), **event}
-                with open(counters[0][1], "r+b") as trace:
-                    trace.seek(-1, os.SEEK_END)
-                    trace.write(b"\n" * (trace.read(1) != b"\n") + json.dumps(record).encode() + b"\n")
+            counters = (json.loads(line) for line in file if line.endswith(b"\n"))
+            for slot, (pid, trace_file, key, kernel) in enumerate(counters):
+                name = str(key) if isinstance(key, int) else (kernel[0], key)
+                count = traces.setdefault((pid, trace_file), {}).setdefault(name, Count(key, kernel))
+                count.cell[0] += _cell(page, slot)[0]
+    for (pid, trace_file), counts in traces.items():
+        with contextlib.suppress(OSError, ValueError):
+            if any(count.cell[0] for count in counts.values()) and not _is_alive(pid):
+                _complete(trace_file, pid, counts)
+
+
+def _complete(trace_file: str, pid: int, counts: dict[object, Count]) -> None:
+    # Only the trace itself says what was reported: a process can die between counting as done and writing.
+    with open(trace_file, "r+b") as trace:
+        line = b"\n"
+        for line in trace:
+            if line.startswith(b'{"event_type":"launch_counts"') and line.endswith(b"\n"):
+                written = json.loads(line)
+                numbers = list(written.get("repeats", {}).items())
+                for kernel_hash, reasons in written.get("unwritten", {}).items():
+                    numbers += [((kernel_hash, why), number) for why, number in reasons.items()]
+                for name, number in numbers:
+                    if name in counts:
+                        counts[name].cell[1] += number
+        event: dict[str, Any] = {}
+        for count in counts.values():
+            count.report(event)
+        if event:
+            record = {"event_type": "launch_counts", "pid": pid, "timestamp": stamp(), **event}
+            text = json.dumps(record, separators=(",", ":")).encode()
+            trace.write(b"\n" * (not line.endswith(b"\n")) + text + b"\n")
 
 
 def _is_alive(pid: int) -> bool:
